@@ -1,0 +1,38 @@
+# One library a folder. Each may use only those named after it here, so data flows one way.
+function(unstall_library folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX entry_points)
+  add_library(unstall_${folder} STATIC ${sources})
+  target_include_directories(unstall_${folder} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(unstall_${folder} PUBLIC ${ARGN})
+endfunction()
+
+unstall_library(trace ${ZSTD_ARCHIVE} Threads::Threads)
+unstall_library(import unstall_trace fmt::fmt simdjson::simdjson SQLite::SQLite3 PkgConfig::isal)
+unstall_library(model unstall_trace fmt::fmt cuda_headers)
+unstall_library(findings unstall_model)
+unstall_library(render unstall_findings nlohmann_json::nlohmann_json)
+unstall_library(symbols unstall_import PkgConfig::dw)
+unstall_library(driver unstall_trace cuda_headers ${CMAKE_DL_LIBS})
+unstall_library(recorder unstall_driver)
+unstall_library(launch unstall_symbols unstall_recorder)
+
+add_library(injected_recorder MODULE recorder/entry_points.cpp)
+target_link_libraries(injected_recorder PRIVATE unstall_recorder)
+target_link_options(injected_recorder PRIVATE -static-libstdc++ -Wl,-z,defs -Wl,-z,nodelete
+                    -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/recorder/exports.map)
+set_target_properties(injected_recorder PROPERTIES OUTPUT_NAME unstall_recorder)
+
+# With no toolkit, the wheel's CUPTI goes beside the recorder, for programs that ship none of their own.
+file(GLOB wheel_cupti ${PROJECT_SOURCE_DIR}/.deps/nvidia/*/lib/libcupti.so.*)
+file(COPY ${wheel_cupti} DESTINATION ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+install(FILES ${wheel_cupti} DESTINATION lib/unstall)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(unstall ${cli_sources})
+target_compile_definitions(unstall PRIVATE UNSTALL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(unstall PRIVATE unstall_render unstall_launch CLI11::CLI11)
+add_dependencies(unstall injected_recorder)
+
+install(TARGETS unstall RUNTIME DESTINATION bin)
+install(TARGETS injected_recorder LIBRARY DESTINATION lib/unstall)
