@@ -1,0 +1,203 @@
+// The rows of a trace. Enumerator values are stored in trace files: add to the end, never renumber.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+
+namespace unstall {
+
+using Nanos = std::int64_t;
+using StringId = std::uint32_t;  // 0 is the empty string
+using FrameId = std::uint32_t;   // 0 is no stack
+
+constexpr Nanos kMicrosecond = 1'000;
+constexpr Nanos kMillisecond = 1'000'000;
+constexpr Nanos kSecond = 1'000'000'000;
+constexpr std::uint32_t kNone = UINT32_MAX;
+
+constexpr double to_ms(Nanos time) { return static_cast<double>(time) / 1e6; }
+constexpr Nanos scaled(Nanos time, double factor) { return static_cast<Nanos>(static_cast<double>(time) * factor); }
+
+/// `part / whole`, or 0 where the whole is not positive.
+template <class Part, class Whole>
+constexpr double ratio(Part part, Whole whole) {
+  return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0.0;
+}
+
+enum class CallKind : std::uint8_t {
+  other,
+  launch,
+  graph_launch,
+  copy,
+  blocking_copy,
+  memset,
+  stream_sync,
+  device_sync,
+  event_sync,
+  event_record,
+  stream_wait,
+  query,
+  allocate,
+  free,
+  pool,  // stream-ordered allocation or release
+  load,
+  create_context,
+  begin_capture,
+  end_capture,
+};
+
+constexpr bool submits_work(CallKind kind) { return kind >= CallKind::launch && kind <= CallKind::memset; }
+constexpr bool is_sync(CallKind kind) { return kind >= CallKind::stream_sync && kind <= CallKind::event_sync; }
+
+/// One call into the GPU's API, on a host thread.
+struct Call {
+  Nanos start = 0;
+  Nanos end = 0;
+  std::uint32_t thread = 0;
+  StringId name = 0;
+  std::uint32_t correlation = 0;  // joins the call to its work and its link; 0 is none
+  FrameId stack = 0;
+  StringId kernel = 0;  // what a launch started, so that a kernel that never ends still has a name
+  std::uint16_t result = 0;
+  CallKind kind = CallKind::other;
+};
+
+/// The stream and event that a sync, an event record or a stream wait named.
+struct Link {
+  std::uint64_t event = 0;
+  std::uint32_t correlation = 0;
+  std::uint32_t stream = kNone;
+};
+
+/// `graph` is a whole graph launch whose nodes were not traced.
+enum class WorkKind : std::uint8_t { kernel, copy, memset, graph };
+enum class Direction : std::uint8_t { unknown, to_device, to_host, on_device, on_host, peer };
+enum class Memory : std::uint8_t { unknown, pageable, pinned, device, managed };
+
+/// One operation that ran on a GPU.
+struct Work {
+  Nanos start = 0;
+  Nanos end = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t graph_node = 0;
+  StringId name = 0;
+  std::uint32_t stream = 0;
+  std::uint32_t correlation = 0;
+  std::uint32_t shape = 0;  // index into the process's shapes; 0 is unknown
+  std::uint16_t device = 0;
+  std::uint16_t channel = 0;  // hardware channel plus one; 0 is unknown
+  WorkKind kind = WorkKind::kernel;
+  Direction direction = Direction::unknown;
+  Memory host_memory = Memory::unknown;
+  bool unfinished = false;  // still running when the trace ends; `end` is the last time it is known to have run
+};
+
+/// A kernel's launch shape and resources.
+struct Shape {
+  std::array<std::uint32_t, 3> grid{};
+  std::array<std::uint32_t, 3> block{};
+  std::array<std::uint32_t, 3> cluster{};
+  std::uint32_t registers = 0;
+  std::uint32_t static_shared = 0;
+  std::uint32_t dynamic_shared = 0;
+  std::uint32_t local_memory = 0;
+  std::uint32_t carveout = 0;  // the shared-memory carve-out asked for, in percent plus one; 0 is the driver's choice
+
+  double blocks() const { return static_cast<double>(grid[0]) * grid[1] * grid[2]; }
+  double threads() const { return static_cast<double>(block[0]) * block[1] * block[2]; }
+  bool operator==(const Shape&) const = default;
+};
+
+enum class RangeKind : std::uint8_t { scope, op, function };
+
+struct Range {
+  Nanos start = 0;
+  Nanos end = 0;
+  StringId name = 0;
+  std::uint32_t thread = 0;
+  RangeKind kind = RangeKind::scope;
+};
+
+/// A stack is the id of its innermost frame. A parent's id is always lower than its child's.
+/// Native frames carry `module` and `offset`; Python frames have neither.
+struct Frame {
+  std::uint64_t offset = 0;
+  FrameId id = 0;
+  FrameId parent = 0;
+  StringId function = 0;
+  StringId file = 0;
+  StringId module = 0;
+  std::uint32_t line = 0;
+};
+
+/// Where a thread was while it made no call.
+struct Sample {
+  Nanos time = 0;
+  std::uint32_t thread = 0;
+  FrameId stack = 0;
+};
+
+/// `framework` is a block that a caching allocator handed out of memory it already held.
+enum class Heap : std::uint8_t { device, pinned, managed, framework };
+enum class AllocationKind : std::uint8_t { allocated, freed, failed };
+
+struct Allocation {
+  Nanos time = 0;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;  // may be 0 for a release
+  std::uint32_t correlation = 0;
+  std::uint16_t device = 0;
+  Heap heap = Heap::device;
+  AllocationKind kind = AllocationKind::allocated;
+};
+
+enum class OverheadKind : std::uint8_t { profiler, jit, module_load, function_load, queue_full };
+
+/// Time that the driver or the profiler spent on its own work.
+struct Overhead {
+  Nanos start = 0;
+  Nanos end = 0;
+  std::uint32_t thread = 0;
+  OverheadKind kind = OverheadKind::profiler;
+};
+
+enum class StreamKind : std::uint8_t { unknown, blocking, non_blocking, legacy_default };
+
+struct Stream {
+  std::uint32_t id = 0;
+  std::uint32_t context = 0;
+  std::int32_t priority = 0;
+  StreamKind kind = StreamKind::unknown;
+};
+
+/// A limit of 0 is unknown.
+struct Device {
+  std::uint64_t memory = 0;
+  std::uint32_t id = 0;
+  StringId name = 0;
+  std::uint32_t major = 0;
+  std::uint32_t minor = 0;
+  std::uint32_t sms = 0;
+  std::uint32_t threads_per_sm = 0;
+  std::uint32_t registers_per_sm = 0;
+  std::uint32_t shared_per_sm = 0;
+  std::uint32_t shared_per_block = 0;  // with the opt-in
+  std::uint32_t watchdog = 0;
+};
+
+/// `focus` is a first cudaProfilerStart: the program says that what came before is of no interest.
+enum class MarkKind : std::uint8_t { alive, resumed, paused, focus, closed, dropped };
+
+struct Mark {
+  Nanos time = 0;
+  std::uint64_t count = 0;
+  MarkKind kind = MarkKind::alive;
+};
+
+struct Property {
+  StringId key = 0;
+  StringId value = 0;
+};
+
+}  // namespace unstall
