@@ -1,0 +1,213 @@
+#include "import/tidy.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "import/limits.h"
+#include "trace/launches.h"
+
+namespace unstall {
+namespace {
+
+constexpr Nanos kLongestTrace = Nanos{1} << 52U;  // 52 days either side of the middle
+constexpr Nanos kLongestEvent = Nanos{1} << 47U;  // 39 hours
+
+template <class Row>
+Nanos start_of(const Row& row) {
+  if constexpr (requires { row.time; }) {
+    return row.time;
+  } else {
+    return row.start;
+  }
+}
+
+template <class Row>
+Nanos end_of(const Row& row) {
+  if constexpr (requires { row.time; }) {
+    return row.time;
+  } else {
+    return row.end;
+  }
+}
+
+void each_timed_table(auto& process, auto visit) {
+  visit(process.calls);
+  visit(process.work);
+  visit(process.ranges);
+  visit(process.samples);
+  visit(process.allocations);
+  visit(process.overheads);
+  visit(process.marks);
+}
+
+/// Of two events with one start, the longer comes first, since it holds the other.
+template <class Row>
+void sort_by_start(std::vector<Row>& rows) {
+  const auto earlier = [](const Row& a, const Row& b) {
+    if constexpr (std::is_same_v<Row, Range>) {
+      if (a.start == b.start) return a.end > b.end;
+    }
+    return start_of(a) < start_of(b);
+  };
+  if (!std::is_sorted(rows.begin(), rows.end(), earlier)) std::stable_sort(rows.begin(), rows.end(), earlier);
+}
+
+Nanos middle_time(const Process& process) {
+  std::vector<Nanos> times;
+  each_timed_table(process, [&](const auto& rows) {
+    for (std::size_t i = 0; i < rows.size(); i += rows.size() / 512 + 1) times.push_back(start_of(rows[i]));
+  });
+  std::sort(times.begin(), times.end());
+  return times.empty() ? 0 : std::clamp(times[times.size() / 2], -kMaxTime, kMaxTime);
+}
+
+void drop_impossible_times(Process& process, Warnings& warnings) {
+  const Nanos middle = middle_time(process);
+  const auto near = [&](Nanos time) { return time > middle - kLongestTrace && time < middle + kLongestTrace; };
+  each_timed_table(process, [&]<class Row>(std::vector<Row>& rows) {
+    const std::size_t dropped = std::erase_if(rows, [&](const Row& row) {
+      // A writer that lacks a timestamp puts 0.
+      const bool unstamped = start_of(row) == 0 && middle > 3600 * kSecond;
+      return unstamped || !near(start_of(row)) || !near(end_of(row)) ||
+             (!std::is_same_v<Row, Range> && end_of(row) - start_of(row) > kLongestEvent);
+    });
+    warnings.add("impossible-time", "events with no timestamp, or one far outside the trace, were left out", dropped);
+    if constexpr (requires(Row row) { row.end; }) {
+      for (Row& row : rows) {
+        if (row.end >= row.start) continue;
+        row.end = row.start;
+        warnings.add("negative-duration", "events that end before they start were given no length");
+      }
+    }
+  });
+}
+
+/// Some profilers list a call twice, one row inside the other: the runtime's and the driver's, or a wrapper's.
+void drop_repeated_calls(Process& process) {
+  std::unordered_map<std::uint32_t, Call> last_by_thread;
+  std::erase_if(process.calls, [&](const Call& call) {
+    Call& last = last_by_thread[call.thread];
+    if (call.correlation != 0 && call.correlation == last.correlation && call.kind == last.kind &&
+        call.start <= last.end && call.end <= last.end) {
+      return true;
+    }
+    last = call;
+    return false;
+  });
+}
+
+/// CUDA numbers streams across the process, ROCm on each device.
+void separate_streams(Process& process) {
+  std::unordered_map<std::uint32_t, std::uint16_t> first_device;
+  std::map<std::pair<std::uint32_t, std::uint16_t>, std::uint32_t> renumbered;
+  for (Work& work : process.work) {
+    if (first_device.try_emplace(work.stream, work.device).first->second == work.device) continue;
+    const auto fresh = static_cast<std::uint32_t>(kNone - 1 - renumbered.size());
+    work.stream = renumbered.try_emplace({work.stream, work.device}, fresh).first->second;
+  }
+}
+
+/// A few early operations are strays and move alone. Many mean that the GPU's clock is off, and all move.
+void move_work_behind_launches(Process& process, const std::vector<std::uint32_t>& launches, Warnings& warnings) {
+  const auto earliness = [&](std::size_t i) {
+    return launches[i] == kNone ? 0 : process.calls[launches[i]].start - process.work[i].start;
+  };
+  std::vector<Nanos> early;
+  for (std::size_t i = 0; i < launches.size(); ++i) {
+    if (earliness(i) > 0) early.push_back(earliness(i));
+  }
+  if (early.empty()) return;
+  warnings.add("work-before-launch", "GPU operations were stamped before their launch, and were moved behind it",
+               early.size());
+  std::sort(early.begin(), early.end());
+  const bool skewed = early.size() >= 3 && early.size() * 20 >= launches.size();
+  const Nanos skew = skewed ? early[(early.size() - 1) * 9 / 10] : 0;
+  for (std::size_t i = 0; i < launches.size(); ++i) {
+    const Nanos shift = std::max(skew, earliness(i));
+    process.work[i].start += shift;
+    process.work[i].end += shift;
+  }
+}
+
+/// CUPTI writes a kernel's record when it ends, so a hung kernel shows only as a launch that nothing follows.
+std::optional<Work> unfinished_kernel(const Process& process, const std::vector<std::uint32_t>& launches) {
+  constexpr Nanos kLongestDelivery = 700 * kMillisecond;
+  if (process.marks.empty()) return std::nullopt;
+  std::size_t first_open = 0;
+  Work work{.start = INT64_MIN, .end = process.marks.back().time, .unfinished = true};
+  for (std::size_t i = 0; i < launches.size(); ++i) {
+    if (launches[i] == kNone || launches[i] + 1 < first_open) continue;
+    first_open = launches[i] + 1;
+    work.start = process.work[i].end;
+    work.stream = process.work[i].stream;
+    work.device = process.work[i].device;
+  }
+  const Call* launch = nullptr;
+  bool capturing = false;
+  for (std::size_t i = first_open; i < process.calls.size(); ++i) {
+    const Call& call = process.calls[i];
+    if (call.kind == CallKind::begin_capture || call.kind == CallKind::end_capture) {
+      capturing = call.kind == CallKind::begin_capture;
+    }
+    // A sync that returned proves that the records are missing, not the kernel's end.
+    if (launch != nullptr && is_sync(call.kind) && call.result == 0) return std::nullopt;
+    const bool starts_kernels = call.kind == CallKind::launch || call.kind == CallKind::graph_launch;
+    if (launch == nullptr && !capturing && starts_kernels && call.result == 0) launch = &call;
+  }
+  if (launch == nullptr) return std::nullopt;
+  for (const Mark& mark : process.marks) {
+    if (mark.kind == MarkKind::paused && mark.time > launch->start) return std::nullopt;
+  }
+  work.start = std::max(work.start, launch->end);
+  work.kind = launch->kind == CallKind::launch ? WorkKind::kernel : WorkKind::graph;
+  work.name = launch->kernel != 0 ? launch->kernel : launch->name;
+  work.correlation = launch->correlation;
+  return work.end - work.start > kLongestDelivery ? std::optional(work) : std::nullopt;
+}
+
+}  // namespace
+
+void put_in_order(Process& process, Warnings& warnings) {
+  drop_impossible_times(process, warnings);
+  each_timed_table(process, [](auto& rows) { sort_by_start(rows); });
+  std::stable_sort(process.links.begin(), process.links.end(),
+                   [](const Link& a, const Link& b) { return a.correlation < b.correlation; });
+  drop_repeated_calls(process);
+  separate_streams(process);
+}
+
+void crop(Process& process, Nanos from, Nanos to) {
+  for (Range& range : process.ranges) {
+    // A step that is cut would pass for a short one; only a range around the whole window is kept, clipped.
+    if (range.start <= from && range.end >= to) range = {from, to, range.name, range.thread, range.kind};
+  }
+  std::erase_if(process.ranges, [&](const Range& range) { return range.end > to; });
+  each_timed_table(process, [&]<class Row>(std::vector<Row>& rows) {
+    // Memory that was allocated earlier is still held.
+    const bool keep_earlier = std::is_same_v<Row, Allocation>;
+    std::erase_if(rows, [&](const Row& row) { return (start_of(row) < from && !keep_earlier) || start_of(row) >= to; });
+  });
+  sort_by_start(process.ranges);
+}
+
+std::optional<Nanos> first_time(const Process& process) {
+  std::optional<Nanos> first;
+  each_timed_table(process, [&](const auto& rows) {
+    if (!rows.empty()) first = std::min(first.value_or(INT64_MAX), start_of(rows.front()));
+  });
+  return first;
+}
+
+void repair_work(Process& process, Warnings& warnings) {
+  const std::vector<std::uint32_t> launches = find_launches(process);
+  warnings.add("work-without-launch", "GPU operations have no launch in the trace, so no range is known for them",
+               static_cast<std::uint64_t>(std::count(launches.begin(), launches.end(), kNone)));
+  move_work_behind_launches(process, launches, warnings);
+  if (const std::optional<Work> hung = unfinished_kernel(process, launches)) {
+    process.work.push_back(*hung);
+    warnings.add("unfinished-kernel", "a kernel was still running when the recording ended");
+  }
+  sort_by_start(process.work);
+}
+
+}  // namespace unstall
