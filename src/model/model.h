@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+
+#include "model/graph.h"
+#include "model/occupancy.h"
+#include "model/steps.h"
+
+namespace unstall {
+
+struct ModelOptions {
+  std::string step;            // the range that marks steps; empty finds one
+  std::optional<Nanos> frame;  // the frame budget; 0 says that the program is not paced
+};
+
+/// A program that waits for its next frame or request. Its steps leave that wait out.
+struct Pacing {
+  bool by_requests = false;
+  Nanos period = 0;
+  PathId wait = kRootPath;
+};
+
+/// What the simulation knows about a kernel's name.
+struct KernelTraits {
+  bool tuned : 1 = false;
+  bool library : 1 = false;
+  bool pointwise : 1 = false;
+  bool collective : 1 = false;
+};
+
+/// One process, ready to be replayed. The process must outlive it.
+struct Model {
+  /// Throws UsageError where `options` name a range that the process lacks.
+  Model(const Process& recorded, const ModelOptions& options);
+
+  const Process& process;
+  Steps steps;
+  std::optional<Pacing> pacing;
+  PathTree paths;
+  Graph graph;
+  OccupancyTable occupancy;
+  std::vector<KernelTraits> traits;  // by name
+  std::vector<Nanos> measured;       // each step's time
+
+  const Work& work_of(const Node& node) const { return process.work[node.event]; }
+  const Call& call_of(const Node& node) const { return process.calls[node.event]; }
+
+  /// The call node that launched a work node, or kNone.
+  NodeId launch_of(NodeId work) const {
+    const auto edges = graph.edges_of(work);
+    const bool launched =
+        !edges.empty() && edges[0].kind == EdgeKind::launch && graph.nodes[edges[0].from].kind == NodeKind::call;
+    return launched ? edges[0].from : kNone;
+  }
+};
+
+}  // namespace unstall

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "trace/string_table.h"
+
+namespace unstall {
+
+using PathId = std::uint32_t;
+constexpr PathId kRootPath = 0;
+
+/// `step` is the range that marks steps; `op` is a framework's operator or a library's function; `call` is an API call.
+enum class PathKind : std::uint8_t { root, step, scope, function, line, op, call };
+
+constexpr std::string_view kTopLevel = "/";
+
+/// Every nesting of ranges that occurs, once. A parent's id is lower than its children's.
+class PathTree {
+ public:
+  struct Entry {
+    PathId parent = kRootPath;
+    StringId name = 0;
+    StringId source = 0;  // where a function is defined, if that is all the trace tells
+    PathKind kind = PathKind::root;
+    std::uint16_t depth = 0;
+  };
+
+  StringId intern(std::string_view text) { return names_.intern(text); }
+
+  /// Past the greatest depth it gives `parent` itself.
+  PathId child(PathId parent, PathKind kind, StringId name, StringId source = 0);
+
+  const Entry& operator[](PathId id) const { return entries_[id]; }
+  std::size_t size() const { return entries_.size(); }
+  std::string_view name(PathId id) const { return names_[entries_[id].name]; }
+  std::string_view source(PathId id) const {
+    return entries_[id].kind == PathKind::line ? name(id) : names_[entries_[id].source];
+  }
+
+  /// The ranges down to `id`, joined by " > ". Lines and calls are left out, unless a line is all there is.
+  std::string text(PathId id) const;
+
+  /// The innermost of the user's own places at or above `id`. Where there is none, the outermost operator.
+  PathId user_place(PathId id) const;
+
+  /// The innermost source line at or above `id`, or empty.
+  std::string_view nearest_source(PathId id) const;
+
+  /// The same as `text`, with lines and calls.
+  std::string full_text(PathId id) const;
+
+  /// The paths that `selector` names, with all that is nested in them. A selector is a name, or several joined
+  /// by " > "; kTopLevel before it keeps to what is in no other range. An empty one selects everything.
+  std::vector<bool> select(std::string_view selector) const;
+
+ private:
+  bool matches(PathId id, std::string_view selector) const;
+
+  StringTable names_;
+  std::vector<Entry> entries_ = {Entry{}};
+  std::unordered_multimap<std::uint64_t, PathId> children_;
+};
+
+}  // namespace unstall

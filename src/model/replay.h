@@ -1,0 +1,36 @@
+#pragma once
+
+#include <vector>
+
+#include "model/model.h"
+
+namespace unstall {
+
+/// A graph's delays and durations after some fixes, by node.
+struct Scenario {
+  explicit Scenario(const Graph& graph) { reset(graph); }
+  void reset(const Graph& graph);
+
+  enum Flag : std::uint8_t {
+    kRemoved = 1,    // work that no longer runs, or a wait that no longer blocks
+    kInGraph = 2,    // work that a CUDA graph launches
+    kPromptLag = 4,  // a node whose edges lose whatever made them slower than usual
+  };
+
+  std::vector<Nanos> lead;
+  std::vector<Nanos> duration;
+  std::vector<std::uint8_t> flags;
+  std::uint32_t connections = 0;  // 0 leaves the hardware queues as they were
+  bool non_blocking_streams = false;
+
+  bool has(NodeId id, Flag flag) const { return (flags[id] & flag) != 0; }
+};
+
+/// Derives each node's end from its dependencies alone, into `ends`.
+void replay(const Model& model, const Scenario& scenario, std::vector<Nanos>& ends);
+
+/// A step is over once the host has passed its end and the GPU has finished what was submitted up to there. It is
+/// timed from its start, or from when the GPU finished the earlier work if that is later.
+std::vector<Nanos> step_times(const Graph& graph, const std::vector<Nanos>& ends);
+
+}  // namespace unstall

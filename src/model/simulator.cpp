@@ -1,0 +1,185 @@
+#include "model/simulator.h"
+
+#include <numeric>
+
+#include "model/costs.h"
+#include "model/edits.h"
+#include "model/names.h"
+#include "model/near_names.h"
+#include "model/statistics.h"
+#include "trace/errors.h"
+
+namespace unstall {
+namespace {
+
+std::size_t apply(Editor& editor, const Fix& fix) {
+  const PathTree& paths = editor.model.paths;
+  editor.selected = paths.select(fix.target);
+  const auto outermost =
+      static_cast<PathId>(std::find(editor.selected.begin(), editor.selected.end(), true) - editor.selected.begin());
+  editor.names_a_scope = outermost < paths.size() && paths[outermost].kind == PathKind::scope;
+  switch (fix.kind) {
+    case FixKind::prewarm: return apply_prewarm(editor);
+    case FixKind::pool: return apply_pool(editor);
+    case FixKind::pin: return apply_pin(editor, fix.value ? *fix.value : pinned_rate(editor.model.process));
+    case FixKind::no_sync: return apply_no_sync(editor);
+    case FixKind::offload_host: return apply_offload_host(editor);
+    case FixKind::fuse: return apply_fuse(editor);
+    case FixKind::graph: return apply_graph(editor);
+    case FixKind::connections:
+      editor.scenario.connections = static_cast<std::uint32_t>(fix.value.value_or(1));
+      return editor.model.graph.streams;
+    case FixKind::non_blocking: {
+      editor.scenario.non_blocking_streams = true;
+      const auto& edges = editor.model.graph.edges;
+      return static_cast<std::size_t>(std::count_if(
+          edges.begin(), edges.end(), [](const Edge& edge) { return edge.kind == EdgeKind::default_stream; }));
+    }
+    default: return apply_to_kernels(editor, fix);
+  }
+}
+
+std::string_view what_it_needs(FixKind kind) {
+  switch (kind) {
+    case FixKind::prewarm: return "module loads or JIT";
+    case FixKind::pool: return "allocations";
+    case FixKind::pin: return "pageable copies";
+    case FixKind::no_sync: return "syncs";
+    case FixKind::offload_host: return "long gaps on the host";
+    case FixKind::fuse: return "small kernels in a row";
+    case FixKind::graph: return "launches in a row";
+    case FixKind::non_blocking: return "waits for the legacy default stream";
+    case FixKind::occupancy:
+    case FixKind::balance: return "kernels with known launch resources";
+    default: return "kernels";
+  }
+}
+
+}  // namespace
+
+Simulator::Simulator(const Model& model) : model_(model), scenario_(model.graph), starved_(model.graph.nodes.size()) {
+  assume({});
+  replay_error_ = median(baseline_) - median(model.measured);
+}
+
+void Simulator::assume(std::vector<Fix> fixes) {
+  assumed_ = std::move(fixes);
+  baseline_ = run(assumed_).steps;
+  savings_.clear();
+  for (NodeId id = 0; id < starved_.size(); ++id) {
+    const Node& node = model_.graph.nodes[id];
+    const NodeId launch =
+        node.kind == NodeKind::work && !scenario_.has(id, Scenario::kRemoved) ? model_.launch_of(id) : kNone;
+    starved_[id] = launch != kNone && !scenario_.has(launch, Scenario::kRemoved) &&
+                   (node.previous == kNone ||
+                    ends_[launch] + model_.graph.latencies.launch > ends_[node.previous] + scenario_.lead[id]);
+  }
+}
+
+Nanos Simulator::saving_beside(const Fix& fix, std::vector<Fix> others, bool recorded) {
+  others.insert(others.end(), assumed_.begin(), assumed_.end());
+  const std::vector<Nanos> before = run(others, recorded).steps;
+  others.push_back(fix);
+  return saving(before, run(others, recorded).steps);
+}
+
+std::vector<Nanos> Simulator::run_after_assumed(const Fix& fix) {
+  std::vector<Fix> fixes = assumed_;
+  fixes.push_back(fix);
+  return run(fixes).steps;
+}
+
+Outcome Simulator::run(const std::vector<Fix>& fixes, bool recorded) {
+  std::vector<std::size_t> order(fixes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](std::size_t a, std::size_t b) { return fixes[a].kind < fixes[b].kind; });
+  scenario_.reset(model_.graph);
+  Editor editor{model_, scenario_, recorded, {}};
+  if (!recorded) remove_recorder_cost(editor);
+  Outcome outcome{{}, std::vector<std::size_t>(fixes.size())};
+  for (const std::size_t i : order) {
+    const auto first = static_cast<std::size_t>(std::find(fixes.begin(), fixes.end(), fixes[i]) - fixes.begin());
+    outcome.places[i] = first == i ? apply(editor, fixes[i]) : outcome.places[first];
+  }
+  replay(model_, scenario_, ends_);
+  outcome.steps = step_times(model_.graph, ends_);
+  return outcome;
+}
+
+void Simulator::require_matches(const std::vector<Fix>& fixes, const Outcome& outcome) const {
+  for (std::size_t i = 0; i < fixes.size(); ++i) {
+    const Fix& fix = fixes[i];
+    if (outcome.places[i] != 0) continue;
+    const auto any = [](const std::vector<bool>& bits) {
+      return std::find(bits.begin(), bits.end(), true) != bits.end();
+    };
+    const bool known = any(model_.paths.select(fix.target)) ||
+                       (fix.targets_kernel() && any(select_kernels(model_.process, fix.target)));
+    std::vector<std::string> names;
+    for (PathId path = 0; path < model_.paths.size() && !fix.targets_kernel(); ++path)
+      names.emplace_back(model_.paths.name(path));
+    std::vector<bool> listed(model_.process.strings.size());
+    for (const Work& work : model_.process.work) {
+      if (fix.targets_kernel() && work.kind == WorkKind::kernel && !listed[work.name])
+        names.push_back(short_kernel_name(model_.process.strings[work.name]));
+      listed[work.name] = true;
+    }
+    std::erase(names, fix.target);
+    const std::string near = fix.target.empty() ? "" : near_names(fix.target, std::move(names));
+    throw UsageError(
+        "'" + fix.text() + "' matches nothing: " +
+        (known ? "the steps have no " + std::string(what_it_needs(fix.kind)) + (fix.target.empty() ? "" : " there")
+               : std::string("no ") + (fix.targets_kernel() ? "kernel" : "range") + " has that name") +
+        near);
+  }
+}
+
+Nanos Simulator::saving(const std::vector<Nanos>& before, const std::vector<Nanos>& after) const {
+  std::vector<std::vector<Nanos>> group_before(model_.steps.groups);
+  std::vector<std::vector<Nanos>> group_after(model_.steps.groups);
+  std::vector<Nanos> gains;
+  for (std::size_t i = 0; i < before.size(); ++i) {
+    group_before[model_.steps.list[i].group].push_back(before[i]);
+    group_after[model_.steps.list[i].group].push_back(after[i]);
+    gains.push_back(before[i] - after[i]);
+  }
+  // A lone step among many is a hitch or start-up, and says nothing about the usual one.
+  const bool has_regulars = 2 * group_before[0].size() > before.size() && before.size() > 2;
+  double weighted = 0;
+  std::size_t counted = 0;
+  for (std::size_t group = 0; group < group_before.size(); ++group) {
+    if (has_regulars && group_before[group].size() == 1) continue;
+    counted += group_before[group].size();
+    weighted += static_cast<double>(median(group_before[group]) - median(group_after[group])) *
+                static_cast<double>(group_before[group].size());
+  }
+  const auto by_medians = static_cast<Nanos>(ratio(weighted, counted));
+  if (gains.size() < 6) return by_medians;
+
+  // The first step is often slow for reasons of its own, and the largest gain may be a single hitch.
+  gains.erase(gains.begin());
+  std::sort(gains.begin(), gains.end());
+  gains.back() = gains[gains.size() - 2];
+  const auto mean =
+      static_cast<Nanos>(std::accumulate(gains.begin(), gains.end(), 0.0) / static_cast<double>(gains.size()));
+  return mean > 2 * std::max<Nanos>(by_medians, 0) ? mean : by_medians;
+}
+
+Nanos Simulator::saving(const Fix& fix) {
+  const auto [entry, added] = savings_.try_emplace(fix.text());
+  if (added) entry->second = saving(baseline_, run_after_assumed(fix));
+  return entry->second;
+}
+
+Nanos Simulator::total_saving(const Fix& fix) {
+  const std::vector<Nanos> after = run_after_assumed(fix);
+  return std::accumulate(baseline_.begin(), baseline_.end(), Nanos{0}) -
+         std::accumulate(after.begin(), after.end(), Nanos{0});
+}
+
+Nanos Simulator::predicted(const std::vector<Nanos>& steps) const {
+  return std::max<Nanos>(0, median(steps) - replay_error_);
+}
+
+}  // namespace unstall
