@@ -1,0 +1,123 @@
+#include <fmt/core.h>
+
+#include "findings/sites.h"
+#include "findings/units.h"
+#include "model/edits.h"
+#include "model/statistics.h"
+
+namespace unstall {
+namespace {
+
+/// A bare sync that ends the step is often there on purpose, to time it or to hand its result on.
+constexpr Nanos kThresholdsForAClosingSync = 5;
+
+struct Syncs {
+  std::size_t count = 0;
+  std::size_t reads = 0;
+  std::size_t uploads = 0;
+  std::size_t closing = 0;
+  std::size_t launches = 0;
+  Nanos waited = 0;
+  std::map<std::string_view, std::size_t> calls;
+};
+
+bool closes_step(const Graph& graph, NodeId wait) {
+  for (NodeId id = wait + 1; id < graph.nodes.size(); ++id) {
+    if (graph.nodes[id].kind == NodeKind::boundary) return true;
+    if (graph.nodes[id].kind == NodeKind::work) return false;
+  }
+  return true;
+}
+
+Syncs syncs_in(const Context& context, const Site& site) {
+  const Model& model = context.model;
+  const Graph& graph = model.graph;
+  Syncs syncs;
+  NodeId last_work = kNone;
+  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    const Node& node = graph.nodes[id];
+    if (node.kind == NodeKind::work) last_work = id;
+    if (!context.counts(node) || !site.selected[node.path] || !is_blocking_sync(model, id)) continue;
+    const Call& call = model.call_of(node);
+    const Direction direction =
+        last_work == kNone ? Direction::unknown : model.work_of(graph.nodes[last_work]).direction;
+    syncs.waited += call.end - call.start;
+    // A blocking copy and the sync behind it are one wait to the programmer.
+    if (last_work == kNone && is_sync(call.kind) && syncs.count != 0 && id - node.previous == 1 &&
+        graph.nodes[node.previous].previous != kNone &&
+        graph.nodes[graph.nodes[node.previous].previous].kind == NodeKind::wait) {
+      continue;
+    }
+    last_work = kNone;
+    ++syncs.count;
+    ++syncs.calls[model.process.strings[call.name]];
+    syncs.reads += direction == Direction::to_host ? 1 : 0;
+    syncs.uploads += direction == Direction::to_device ? 1 : 0;
+    syncs.launches += call.kind == CallKind::launch ? 1 : 0;
+    syncs.closing += closes_step(graph, id) ? 1 : 0;
+  }
+  return syncs;
+}
+
+/// Part of what such a sync exposes is the recorder's own cost of starting the next step.
+bool closing_sync_matters(const Context& context, const Site& site) {
+  const Nanos least = kThresholdsForAClosingSync * context.threshold;
+  return site.saving >= least &&
+         context.simulator.saving_beside({FixKind::no_sync, site.target, {}}, {}, false) >= least;
+}
+
+std::string advice_for(const Syncs& syncs, Framework framework) {
+  const bool torch = framework == Framework::pytorch;
+  if (2 * syncs.launches > syncs.count) return "Every launch blocks. Unset CUDA_LAUNCH_BLOCKING.";
+  if (2 * syncs.reads >= syncs.count) {
+    return torch ? "Keep it on the GPU (torch.where for a branch, fixed sizes for a mask), or read it less often."
+           : framework == Framework::cuda
+               ? "Keep it on the GPU, or cudaMemcpyAsync it to pinned memory and read it a step later."
+               : "Keep the value on the GPU (where() for a branch), or read it only every N steps.";
+  }
+  if (2 * syncs.uploads >= syncs.count) {
+    return torch ? "Upload from pinned memory with non_blocking=True, or create the tensor on the GPU."
+                 : "Upload with an asynchronous copy from pinned memory, or pass small values as kernel arguments.";
+  }
+  if (syncs.closing == syncs.count)
+    return "Unless the result is needed at once, drop it: the next step can then be prepared meanwhile.";
+  return "Remove it: work on one stream is already in order, and other streams can wait on an event.";
+}
+
+}  // namespace
+
+Findings find_blocking_syncs(const Context& context) {
+  const Model& model = context.model;
+  SiteSearch search(context, Grain::line);
+  for (NodeId id = 0; id < model.graph.nodes.size(); ++id) {
+    const Node& node = model.graph.nodes[id];
+    if (!context.counts(node) || !is_blocking_sync(model, id)) continue;
+    search.weigh(node.path, model.call_of(node).end - model.call_of(node).start + model.graph.latencies.call +
+                                model.graph.latencies.host_gap);
+  }
+  Findings findings;
+  for (const Site& site : search.find(FixKind::no_sync)) {
+    const Syncs syncs = syncs_in(context, site);
+    const bool only_closes = syncs.closing == syncs.count && syncs.reads == 0;
+    if (syncs.count == 0 || (only_closes && !closing_sync_matters(context, site))) continue;
+    const std::string call(largest_entry(syncs.calls).first);
+    const std::string cause = search.main_operator(site, false);
+    const double per_step = context.per_step(static_cast<double>(syncs.count));
+    Finding finding = search.describe(site, "blocking-sync", {FixKind::no_sync, site.target, {}});
+    finding.summary = fmt::format("{}{} in {}{}, after which the GPU idles.", count_text(per_step, "wait", "waits"),
+                                  context.a_step(), cause.empty() ? call : cause,
+                                  only_closes                      ? ", at its end"
+                                  : 2 * syncs.reads >= syncs.count ? ", to read a result"
+                                                                   : "");
+    finding.advice = advice_for(syncs, context.framework);
+    finding.evidence = {{"syncs_per_step", per_step},
+                        {"waited_ms_per_step", context.per_step(to_ms(syncs.waited))},
+                        {"call", call},
+                        {"operator", cause},
+                        {"reads_per_step", context.per_step(static_cast<double>(syncs.reads))}};
+    findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+}  // namespace unstall

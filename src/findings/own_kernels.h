@@ -1,0 +1,23 @@
+#pragma once
+
+#include "findings/rules.h"
+
+namespace unstall {
+
+/// One of the user's own kernels, with the launch shape in which it spends the most time.
+struct OwnKernel {
+  StringId name = 0;
+  Shape shape;
+  OccupancyTable::Entry fit;
+  PathId path = kRootPath;
+  std::vector<Nanos> durations;  // of all its launches in steps
+  bool runs_alone = true;        // mostly, no other kernel overlaps it
+
+  /// A finding with this kernel's name, range and source line, and the saving of `kind` on it.
+  Finding describe(const Context& context, std::string finding_kind, FixKind kind, std::optional<double> value) const;
+};
+
+/// The few that take the most time, of those that take enough to matter and whose occupancy is known.
+std::vector<OwnKernel> heaviest_own_kernels(const Context& context);
+
+}  // namespace unstall

@@ -1,0 +1,48 @@
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "findings/own_kernels.h"
+#include "findings/units.h"
+#include "model/statistics.h"
+
+namespace unstall {
+
+Findings find_partial_waves(const Context& context) {
+  // Below this, a kernel's time is mostly its launch's fixed cost, however its blocks fall.
+  constexpr Nanos kShortestKernel = 20 * kMicrosecond;
+  // Over many waves, blocks fall out of step and there is no last wave to speak of.
+  constexpr double kMostWaves = 8;
+  Findings findings;
+  for (const OwnKernel& kernel : heaviest_own_kernels(context)) {
+    const double sms = kernel.fit.device->sms;
+    const double wave = kernel.fit.occupancy.blocks_per_sm * sms;
+    const double blocks = kernel.shape.blocks();
+    const double left_over = std::fmod(blocks, wave);
+    const bool serial_by_design = blocks * kernel.shape.threads() <= 32;
+    if (!kernel.runs_alone || serial_by_design || kernel.fit.waves > kMostWaves || left_over == 0 ||
+        2 * left_over >= sms || median(kernel.durations) < kShortestKernel)
+      continue;
+    Finding finding = kernel.describe(context, "partial-wave", FixKind::balance, {});
+    if (finding.saving < context.threshold) continue;
+    const bool one_wave = blocks < wave;
+    // Blocks that shared an SM run faster once they have it alone, and a small grid may not be divisible at all.
+    if (one_wave || kernel.fit.occupancy.blocks_per_sm > 1) finding.urgency = Urgency::bound;
+    finding.summary =
+        one_wave
+            ? fmt::format("Its grid of {} leaves most of the {:.0f} SMs empty.", count_text(blocks, "block", "blocks"),
+                          sms)
+            : fmt::format("{:.0f} blocks, and the GPU holds {:.0f} at once: the last wave runs {:.0f} on {:.0f} SMs.",
+                          blocks, wave, left_over, sms);
+    finding.advice =
+        one_wave
+            ? fmt::format("Split the work over at least {:.0f} blocks, or run other work beside it on another stream.",
+                          sms)
+            : fmt::format("Launch {:.0f} blocks with a grid-stride loop, or many smaller ones.", blocks - left_over);
+    finding.evidence = {{"blocks", blocks}, {"blocks_per_wave", wave}, {"waves", kernel.fit.waves}, {"sms", sms}};
+    findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+}  // namespace unstall

@@ -1,0 +1,131 @@
+#include "findings/report.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "findings/process_report.h"
+#include "findings/straggler.h"
+#include "model/names.h"
+#include "trace/errors.h"
+#include "trace/parallel.h"
+
+namespace unstall {
+namespace {
+
+std::vector<const Process*> with_gpu_work(const Trace& trace) {
+  std::vector<const Process*> processes;
+  for (const Process& process : trace.processes) {
+    if (!process.work.empty()) processes.push_back(&process);
+  }
+  return processes;
+}
+
+std::vector<KernelSummary> summarise_kernels(const std::vector<const Process*>& processes) {
+  std::map<std::string, std::pair<KernelSummary, Nanos>> by_name;  // and its longest launch
+  for (const Process* process : processes) {
+    const OccupancyTable occupancy(*process);
+    std::vector<std::pair<KernelSummary, Nanos>*> entries(process->strings.size());
+    for (const Work& work : process->work) {
+      if (work.kind != WorkKind::kernel || work.unfinished) continue;
+      if (entries[work.name] == nullptr) entries[work.name] = &by_name[work_name(*process, work)];
+      auto& [kernel, longest] = *entries[work.name];
+      kernel.total += std::min(work.end - work.start, INT64_MAX - kernel.total);
+      if (kernel.calls++ != 0 && work.end - work.start <= longest) continue;
+      longest = work.end - work.start;
+      if (const OccupancyTable::Entry* fit = occupancy.of(work)) kernel.occupancy = fit->occupancy;
+    }
+  }
+  std::vector<KernelSummary> kernels;
+  for (auto& [name, entry] : by_name) kernels.emplace_back(std::move(entry.first)).name = name;
+  std::stable_sort(kernels.begin(), kernels.end(),
+                   [](const KernelSummary& a, const KernelSummary& b) { return a.total > b.total; });
+  return kernels;
+}
+
+std::optional<std::size_t> chosen_process(const std::vector<const Process*>& processes, const ReportOptions& options) {
+  if (!options.focus) return std::nullopt;
+  std::string known;
+  for (const bool by_rank : {true, false}) {
+    for (std::size_t i = 0; i < processes.size(); ++i) {
+      const Process& process = *processes[i];
+      if (by_rank ? process.rank == static_cast<int>(*options.focus) : process.pid == *options.focus) return i;
+      if (by_rank && i < 16)
+        known += (i == 0 ? "" : ", ") + (process.rank ? std::to_string(*process.rank) : std::to_string(process.pid));
+    }
+  }
+  throw UsageError("no process with GPU work has the rank or pid " + std::to_string(*options.focus) +
+                   (known.empty() ? "" : "; there are " + known));
+}
+
+/// Of ranks, the one with the slowest steps; of unrelated processes, the one that keeps the GPU busiest.
+std::size_t main_process(const std::vector<ProcessReport>& reports) {
+  const auto weight = [](const ProcessReport& report) {
+    return std::pair(report.rank ? report.steps.median : 0, report.gpu_time);
+  };
+  return static_cast<std::size_t>(
+      std::max_element(reports.begin(), reports.end(),
+                       [&](const auto& a, const auto& b) { return weight(a) < weight(b); }) -
+      reports.begin());
+}
+
+/// A helper process need not have the range that `--step` names, as long as some process has.
+std::vector<ProcessReport> report_each(const std::vector<const Process*>& processes, const ReportOptions& options) {
+  std::vector<ProcessReport> reports(processes.size());
+  std::atomic<std::size_t> without_steps = 0;
+  for_each_in_parallel(processes.size(), [&](std::size_t i) {
+    try {
+      reports[i] = report_process(*processes[i], options);
+    } catch (const UsageError&) {
+      if (++without_steps == processes.size()) throw;
+      ReportOptions plain = options;
+      plain.model.step.clear();
+      reports[i] = report_process(*processes[i], plain);
+    }
+  });
+  return reports;
+}
+
+}  // namespace
+
+Report make_report(const Trace& trace, const ReportOptions& options) {
+  const std::vector<const Process*> processes = with_gpu_work(trace);
+  const std::optional<std::size_t> chosen = chosen_process(processes, options);
+  Report report{.totals = trace.totals,
+                .processes = report_each(processes, options),
+                .kernels = summarise_kernels(processes),
+                .warnings = trace.warnings};
+  for (const Process& process : trace.processes) {
+    report.has_calls = report.has_calls || !process.calls.empty();
+    report.has_ranges = report.has_ranges || !process.ranges.empty();
+  }
+  if (processes.empty()) return report;
+
+  const std::optional<Straggler> straggler = find_straggler(processes, report.processes, options);
+  report.focus = chosen ? *chosen : straggler ? straggler->index : main_process(report.processes);
+  const ProcessReport& focus = report.processes[report.focus];
+  report.findings = focus.findings;
+  if (straggler) report.findings.push_back(straggler->finding);
+  for (const ProcessReport& other : report.processes) {
+    report.warnings.merge(other.warnings);
+    for (Finding finding : other.findings) {
+      const auto same = [&](const Finding& each) { return each.kind == finding.kind && each.kernel == finding.kernel; };
+      if (finding.urgency != Urgency::hazard || std::any_of(report.findings.begin(), report.findings.end(), same))
+        continue;
+      finding.summary.insert(0, "In " + other.label() + ": ");
+      report.findings.push_back(std::move(finding));
+    }
+  }
+  rank_findings(report.findings, focus.steps.times.size());
+  return report;
+}
+
+const Process* focus_process(const Trace& trace, const ReportOptions& options) {
+  const std::vector<const Process*> processes = with_gpu_work(trace);
+  if (const std::optional<std::size_t> chosen = chosen_process(processes, options)) return processes[*chosen];
+  if (processes.size() <= 1) return processes.empty() ? nullptr : processes.front();
+  ReportOptions quick = options;
+  quick.search = false;
+  return processes[make_report(trace, quick).focus];
+}
+
+}  // namespace unstall

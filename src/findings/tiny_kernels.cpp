@@ -1,0 +1,122 @@
+#include <fmt/core.h>
+
+#include "findings/sites.h"
+#include "findings/units.h"
+#include "model/edits.h"
+#include "model/statistics.h"
+
+namespace unstall {
+namespace {
+
+constexpr double kFewestLaunches = 4;
+
+struct Launches {
+  std::vector<Nanos> durations;
+  std::size_t starved = 0;
+  std::size_t tuned = 0;
+  Nanos host_time = 0;
+  Nanos gpu_time = 0;
+
+  /// Fusing large kernels saves memory traffic, which is a gain, but no cure for waiting on launches.
+  bool are_small_on_the_whole() const { return gpu_time <= host_time; }
+};
+
+Nanos dispatch_time(const Model& model, const Node& call) {
+  return std::min(call.duration + call.lead, 2 * longest_dispatch_gap(model.graph));
+}
+
+Launches launches_in(const Context& context, const std::vector<bool>& selected) {
+  const Model& model = context.model;
+  Launches launches;
+  for (NodeId id = 0; id < model.graph.nodes.size(); ++id) {
+    const Node& node = model.graph.nodes[id];
+    if (!context.counts(node) || !selected[node.path]) continue;
+    if (node.kind == NodeKind::call) launches.host_time += dispatch_time(model, node);
+    if (node.kind != NodeKind::work) continue;
+    launches.durations.push_back(node.duration);
+    launches.gpu_time += node.duration;
+    launches.starved += context.simulator.is_starved(id) ? 1 : 0;
+    launches.tuned += model.traits[model.work_of(node).name].tuned ? 1 : 0;
+  }
+  return launches;
+}
+
+bool are_short_runs(const Context& context, const Site& site, std::size_t launches) {
+  constexpr std::size_t kShortRun = 24;
+  return launches < kShortRun * context.simulator.run({{FixKind::fuse, site.target, {}}}).places.front();
+}
+
+std::string advice_for(Framework framework, bool fuse, Nanos other_saving, Nanos threshold) {
+  constexpr std::array<std::string_view, 4> kFuse = {"one kernel that does it all", "torch.compile, or one kernel",
+                                                     "cupy.fuse, or one ElementwiseKernel",
+                                                     "put them under one jax.jit"};
+  constexpr std::array<std::string_view, 4> kGraph = {
+      "cudaStreamBeginCapture, then cudaGraphLaunch", "torch.cuda.graph, or reduce-overhead mode",
+      "Stream.begin_capture, then Graph.launch", "put them under one jax.jit"};
+  const auto index = static_cast<std::size_t>(framework);
+  std::string advice =
+      fuse ? fmt::format("Fuse them ({}).", kFuse[index]) : fmt::format("Use a CUDA graph ({}).", kGraph[index]);
+  if (other_saving < threshold) return advice;
+  return fmt::format("{} {} alone saves {}.", advice, fuse ? "A CUDA graph" : "Fusing", time_text(other_saving));
+}
+
+}  // namespace
+
+Findings find_tiny_kernels(const Context& context) {
+  const Model& model = context.model;
+  SiteSearch search(context, Grain::majority);
+  const Launches all = launches_in(context, std::vector<bool>(model.paths.size(), true));
+  if (all.starved == 0) return {};
+  for (const Node& node : model.graph.nodes) {
+    if (node.kind == NodeKind::call && context.counts(node)) search.weigh(node.path, dispatch_time(model, node));
+  }
+  const auto saving = [&](FixKind kind, const std::string& target) {
+    return context.simulator.saving({kind, target, {}});
+  };
+  // Graphs serve any kernels, but do not pay where syncs leave only a few launches in a row.
+  const FixKind measure = all.are_small_on_the_whole() && saving(FixKind::fuse, "") > 2 * saving(FixKind::graph, "")
+                              ? FixKind::fuse
+                              : FixKind::graph;
+
+  Findings findings;
+  for (const Site& site : search.find(measure)) {
+    const Launches launches = launches_in(context, site.selected);
+    const std::size_t count = launches.durations.size();
+    const Nanos each = median(launches.durations);
+    const Nanos host_each = count == 0 ? 0 : launches.host_time / static_cast<Nanos>(count);
+    const double per_step = context.per_step(static_cast<double>(count));
+    if (per_step < kFewestLaunches || each > 2 * host_each || 10 * launches.starved < count) continue;
+    // A faster host also gets ahead far enough to hide its own long gaps; that saving is the gaps'.
+    if (3 * context.simulator.saving_beside({measure, site.target, {}}, {{FixKind::offload_host, "", {}}}) <
+        site.saving)
+      continue;
+
+    const Nanos by_graph = saving(FixKind::graph, site.target);
+    const Nanos by_fusing = saving(FixKind::fuse, site.target);
+    // Fusing is preferred where it does about as well and leaves no library kernels behind: it needs no fixed shapes.
+    const bool fuse = measure == FixKind::fuse ||
+                      (launches.are_small_on_the_whole() &&
+                       (by_fusing >= by_graph || (10 * by_fusing >= 9 * by_graph && launches.tuned == 0)));
+    Finding finding = search.describe(site, "tiny-kernels", {fuse ? FixKind::fuse : FixKind::graph, site.target, {}});
+    finding.saving = fuse ? by_fusing : by_graph;
+    finding.summary = fmt::format("{}{} of {} each; the GPU waits for the host, which needs {} for one.",
+                                  count_text(per_step, "launch", "launches"), context.a_step(), time_text(each),
+                                  time_text(host_each));
+    finding.advice = advice_for(context.framework, fuse, fuse ? by_graph : by_fusing, context.threshold);
+    if (fuse && context.framework == Framework::pytorch && are_short_runs(context, site, count)) {
+      finding.advice +=
+          " The runs are short, so compile the code around them too: calling compiled code costs several launches.";
+    }
+    finding.evidence = {{"launches_per_step", per_step},
+                        {"median_kernel_us", to_ms(each) * 1e3},
+                        {"host_us_per_launch", to_ms(host_each) * 1e3},
+                        {"starved_share", ratio(launches.starved, count)},
+                        {"fuse_saving_ms", to_ms(by_fusing)},
+                        {"graph_saving_ms", to_ms(by_graph)},
+                        {"graph_everywhere_saving_ms", to_ms(saving(FixKind::graph, ""))}};
+    findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+}  // namespace unstall
