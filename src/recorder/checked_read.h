@@ -1,0 +1,32 @@
+#pragma once
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cstdint>
+
+namespace unstall::recorder {
+
+/// Copies memory of this process that may be unmapped at any moment, and gives how many bytes it could. That is none
+/// where a sandbox forbids the system call. Safe in a signal handler.
+inline std::size_t read_some(std::uintptr_t address, void* out, std::size_t bytes) {
+  const iovec to{out, bytes};
+  const iovec from{reinterpret_cast<void*>(address), bytes};
+  const ssize_t copied = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
+  return copied < 0 ? 0 : static_cast<std::size_t>(copied);
+}
+
+inline bool checked_read(std::uintptr_t address, void* out, std::size_t bytes) {
+  return read_some(address, out, bytes) == bytes;
+}
+
+inline bool checked_reads_work() {
+  static const bool works = [] {
+    const int known = 1;
+    int copy = 0;
+    return checked_read(reinterpret_cast<std::uintptr_t>(&known), &copy, sizeof copy);
+  }();
+  return works;
+}
+
+}  // namespace unstall::recorder

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <span>
+#include <string_view>
+#include <tuple>
+#include <unordered_map>
+#include <vector>
+
+#include "trace/chunk_writer.h"
+
+namespace unstall::recorder {
+
+/// Holds rows until the writer takes them. Any thread may add. Memory is bounded: rows beyond the limit are dropped
+/// and counted, and the tables of names start over when full (ids already given out stay valid).
+class EventLog {
+ public:
+  template <class Row>
+  void add(const Row& row) {
+    add_all(std::span<const Row>(&row, 1));
+  }
+
+  template <class Row>
+  void add_all(std::span<const Row> rows) {
+    const std::lock_guard lock(rows_mutex_);
+    auto& table = std::get<std::vector<Row>>(rows_);
+    if ((table.size() + rows.size()) * sizeof(Row) > kMaxTableBytes<Row>) return count_dropped(rows.size());
+    table.insert(table.end(), rows.begin(), rows.end());
+  }
+
+  void count_dropped(std::uint64_t count) { dropped_ += count; }
+
+  StringId intern(std::string_view text);
+
+  /// Demangles it first. Readers must not: a crafted name can expand without limit.
+  StringId intern_symbol(std::string_view symbol);
+
+  /// Ignores `frame.id`.
+  FrameId intern(Frame frame);
+
+  /// A cache of ids under keys of the caller's choice; 0 where the key is not or no longer known.
+  std::uint32_t recall(std::uint64_t key);
+  void remember(std::uint64_t key, std::uint32_t id);
+
+  /// Only one thread may drain.
+  void drain(format::ChunkWriter& writer);
+
+ private:
+  template <class Row>
+  static constexpr std::size_t kMaxTableBytes = std::is_same_v<Row, format::WorkRow> ? 14'000'000 : 5'000'000;
+
+  template <class... Row>
+  using Tables = std::tuple<std::vector<Row>...>;
+  using Rows = Tables<Property, Device, Stream, Call, Link, format::WorkRow, Range, Sample, Allocation, Overhead, Mark>;
+  using FrameKey = std::tuple<FrameId, StringId, StringId, std::uint32_t, StringId, std::uint64_t>;
+
+  struct TextHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  std::mutex rows_mutex_;
+  Rows rows_;
+  Rows draining_;
+  std::atomic<std::uint64_t> dropped_ = 0;
+
+  std::mutex names_mutex_;
+  std::unordered_map<std::string, StringId, TextHash, std::equal_to<>> strings_;
+  std::map<FrameKey, FrameId> frames_;
+  std::unordered_map<std::uint64_t, std::uint32_t> remembered_;
+  std::vector<format::StringRow> new_strings_;
+  std::vector<Frame> new_frames_;
+  std::size_t string_bytes_ = 0;
+  std::size_t new_string_bytes_ = 0;
+  StringId last_string_ = 0;
+  FrameId last_frame_ = 0;
+};
+
+constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
+  return hash ^ (hash >> 29U);
+}
+
+}  // namespace unstall::recorder
