@@ -1,0 +1,44 @@
+// Each command gives its exit status, or throws UsageError or InputError.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "findings/gate.h"
+#include "findings/report.h"
+#include "import/load.h"
+
+namespace unstall {
+
+enum ExitStatus : int { kFine = 0, kCheckFailed = 1, kUsage = 2, kUnreadable = 3 };
+
+/// How to read and analyse a trace; every command that reads one takes these.
+struct ReadOptions {
+  std::vector<std::string> traces;
+  LoadOptions load;
+  ReportOptions report;
+  std::string repeated;  // the options as typed, for the next command that a report suggests
+  bool json = false;
+};
+
+struct RecordOptions {
+  std::vector<std::string> command;
+  std::string output;
+  std::optional<Nanos> delay;
+  std::optional<Nanos> duration;
+  bool paused = false;
+  bool no_report = false;
+  bool no_stacks = false;
+  ReadOptions read;
+};
+
+int run_record(const RecordOptions& options);
+int run_report(const ReadOptions& options);
+int run_whatif(const ReadOptions& options, const std::vector<std::string>& fixes);
+int run_diff(const ReadOptions& options);
+int run_check(const ReadOptions& options, const GateLimits& limits, const std::string& baseline);
+
+/// The terminal report for `descriptor`.
+std::string report_text(const ReadOptions& options, int descriptor);
+
+}  // namespace unstall

@@ -1,0 +1,30 @@
+#include "cli/duration.h"
+
+#include <charconv>
+#include <cmath>
+#include <utility>
+
+namespace unstall {
+
+std::optional<Nanos> parse_duration(std::string_view text, Nanos unit) {
+  constexpr double kYear = 365 * 24 * 3600e9;
+  double value = 0;
+  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc()) return std::nullopt;
+  const std::string_view suffix = text.substr(static_cast<std::size_t>(rest - text.data()));
+  const std::array<std::pair<std::string_view, Nanos>, 8> units = {{{"", unit},
+                                                                    {"ns", 1},
+                                                                    {"us", kMicrosecond},
+                                                                    {"ms", kMillisecond},
+                                                                    {"s", kSecond},
+                                                                    {"m", 60 * kSecond},
+                                                                    {"min", 60 * kSecond},
+                                                                    {"h", 3600 * kSecond}}};
+  for (const auto& [name, size] : units) {
+    const double time = value * static_cast<double>(size);
+    if (suffix == name && time >= 0 && time <= kYear) return std::llround(time);
+  }
+  return std::nullopt;
+}
+
+}  // namespace unstall

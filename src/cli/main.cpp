@@ -1,0 +1,171 @@
+// The command line. CLI11 is slow to compile, so this is the only file that includes it.
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/duration.h"
+#include "trace/errors.h"
+#include "trace/text.h"
+
+namespace unstall {
+namespace {
+
+struct Arguments {
+  RecordOptions record;
+  ReadOptions& read = record.read;
+  std::optional<Nanos> watchdog;
+  std::vector<std::string> fixes;
+  GateLimits limits;
+  std::string baseline;
+};
+
+CLI::Option* add_time(CLI::App& command, const std::string& name, std::optional<Nanos>& time, Nanos unit,
+                      const std::string& help) {
+  const auto store = [name, unit, &time](const std::string& text) {
+    time = parse_duration(text, unit);
+    if (!time) throw CLI::ValidationError(name, "'" + text + "' is no length of time; write it like 2, 1.5s or 250ms");
+  };
+  return command.add_option_function<std::string>(name, store, help)->type_name(unit == kSecond ? "SECONDS" : "MS");
+}
+
+void add_analysis_options(CLI::App& command, Arguments& arguments) {
+  ReportOptions& report = arguments.read.report;
+  command.add_option("--step", report.model.step, "The range that marks a step")->type_name("NAME");
+  add_time(command, "--frame-ms", report.model.frame, kMillisecond,
+           "The frame budget of a paced program; 0 if it is not paced");
+  add_time(command, "--watchdog", arguments.watchdog, kSecond, "The watchdog's limit (default 2)");
+  command.add_option("--process,--rank", report.focus, "The rank, or else the pid, to look at")->type_name("N");
+}
+
+CLI::App& add_reading_command(CLI::App& app, Arguments& arguments, const std::string& name, const std::string& help,
+                              const std::string& example) {
+  CLI::App& command = *app.add_subcommand(name, help)->footer("Example: unstall " + name + " " + example);
+  CLI::Option* traces = command.add_option("trace", arguments.read.traces, "Traces of any format, or folders of ranks")
+                            ->required()
+                            ->type_name("PATH");
+  if (name == "diff") traces->expected(2)->description("The trace before, and the trace after");
+  add_time(command, "--from", arguments.read.load.from, kSecond,
+           "Leave out what starts earlier, counted from the first event");
+  add_time(command, "--to", arguments.read.load.to, kSecond, "Leave out what starts later");
+  add_analysis_options(command, arguments);
+  if (name != "check") command.add_flag("--json", arguments.read.json, "Print JSON");
+  return command;
+}
+
+void add_record(CLI::App& app, Arguments& arguments) {
+  RecordOptions& options = arguments.record;
+  CLI::App& command = *app.add_subcommand("record", "Run an unmodified program, write a trace and print the report");
+  command.footer("Example: unstall record -o train.unstall -- python train.py")->positionals_at_end();
+  command.add_option("command", options.command, "The program and its arguments, after --")->type_name("");
+  command.add_option("-o,--output", options.output, "The trace (default unstall-PROGRAM-PID.unstall)")
+      ->type_name("FILE");
+  CLI::Option* delay = add_time(command, "--delay", options.delay, kSecond, "Start recording after this long");
+  add_time(command, "--duration", options.duration, kSecond, "Stop recording after this long; the program runs on");
+  command.add_flag("--paused", options.paused, "Wait for cudaProfilerStart, or for SIGUSR1 to unstall; SIGUSR2 stops")
+      ->excludes(delay);
+  command.add_flag("--no-report", options.no_report, "Only write the trace");
+  command.add_flag("--no-stacks", options.no_stacks, "Record no function names or source lines");
+  add_analysis_options(command, arguments);
+}
+
+void add_check(CLI::App& app, Arguments& arguments) {
+  GateLimits& limits = arguments.limits;
+  CLI::App& command =
+      add_reading_command(app, arguments, "check", "Exit with 1 if a trace breaks a limit, as a gate for CI",
+                          "new.unstall --max-regression 5 --baseline old.unstall --forbid blocking-sync");
+  add_time(command, "--max-step-ms", limits.step, kMillisecond, "The longest allowed median step");
+  add_time(command, "--max-p99-ms", limits.p99, kMillisecond, "The longest allowed 99th-percentile step");
+  CLI::Option* baseline =
+      command.add_option("--baseline", arguments.baseline, "The trace to compare with")->type_name("PATH");
+  const auto store = [&limits](const std::string& text) {
+    const auto millionths = parse_duration(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0)) + "ms", 0);
+    if (!millionths) throw CLI::ValidationError("--max-regression", "'" + text + "' is no percentage");
+    limits.regression_percent = to_ms(*millionths);
+  };
+  baseline->needs(command
+                      .add_option_function<std::string>("--max-regression", store,
+                                                        "How much slower the median step may be than the baseline's")
+                      ->type_name("PERCENT")
+                      ->needs(baseline));
+  command.add_option("--forbid", limits.forbidden, "A kind of finding that must not appear; may be repeated")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->type_name("KIND")
+      ->check(CLI::IsMember(std::vector<std::string>(kFindingKinds.begin(), kFindingKinds.end())).description(""));
+}
+
+int dispatch(const CLI::App& command, Arguments& arguments) {
+  ReadOptions& read = arguments.read;
+  if (arguments.watchdog == 0 || arguments.record.duration == 0)
+    throw UsageError("--watchdog and --duration must be more than 0");
+  if (read.load.to && *read.load.to <= read.load.from.value_or(0)) throw UsageError("--to must be later than --from");
+  read.report.watchdog = arguments.watchdog.value_or(read.report.watchdog);
+  for (const char* name : {"--step", "--frame-ms", "--process", "--from", "--to"}) {
+    const CLI::Option* option = command.get_option_no_throw(name);
+    if (option != nullptr && option->count() != 0)
+      read.repeated += std::string(" ") + name + " " + shell_word(option->results().back());
+  }
+  const std::string& name = command.get_name();
+  if (name == "record") return run_record(arguments.record);
+  if (name == "whatif") return run_whatif(read, arguments.fixes);
+  if (name == "diff") return run_diff(read);
+  if (name == "check") return run_check(read, arguments.limits, arguments.baseline);
+  return run_report(read);
+}
+
+int run(int count, char** words) {
+  CLI::App app("Finds why a GPU program stalls, and predicts what each fix would save.", "unstall");
+  app.set_version_flag("--version", "unstall " UNSTALL_VERSION);
+  app.require_subcommand(0, 1)->footer("Start with: unstall record -- python train.py");
+  Arguments arguments;
+  add_record(app, arguments);
+  add_reading_command(app, arguments, "report", "Rank the reasons why the GPU waits", "trace.json.gz")
+      .add_flag("--all", arguments.read.report.all, "Show everything, also what saves under 2%");
+  add_reading_command(app, arguments, "whatif", "Predict the step time with some fixes applied together",
+                      "train.unstall --fix graph@forward --fix no-sync")
+      .add_option(
+          "--fix", arguments.fixes,
+          "fuse@RANGE, graph@RANGE, no-sync@RANGE, offload-host@RANGE, pool@RANGE, pin[=GB_PER_S], prewarm, "
+          "connections=N, "
+          "non-blocking, speedup=FACTOR@KERNEL, occupancy=PERCENT@KERNEL, balance@KERNEL; without @, everywhere")
+      ->required()
+      ->type_name("FIX");
+  add_reading_command(app, arguments, "diff", "Show what changed between two traces, apart from noise",
+                      "before.unstall after.unstall");
+  add_check(app, arguments);
+  // CLI11 gives some words a meaning, such as "[a,b]", so the recorded program's never pass through it.
+  const bool records = count > 1 && std::string_view(words[1]) == "record";
+  char** const dashes = records ? std::find(words, words + count, std::string_view("--")) : words + count;
+  try {
+    app.parse(static_cast<int>(dashes - words), words);
+    std::vector<std::string>& command = arguments.record.command;
+    if (dashes != words + count) command.insert(command.end(), dashes + (command.empty() ? 1 : 0), words + count);
+    if (records && command.empty()) throw CLI::RequiredError("A program to run");
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    const auto used = app.get_subcommands();
+    throw UsageError(std::string(error.what()) + " (see `unstall " +
+                     (used.empty() ? "" : used.front()->get_name() + " ") + "--help`)");
+  }
+  if (!app.get_subcommands().empty()) return dispatch(*app.get_subcommands().front(), arguments);
+  std::cerr << app.help();
+  return kUsage;
+}
+
+}  // namespace
+}  // namespace unstall
+
+int main(int count, char** words) {
+  using namespace unstall;
+  try {
+    return run(count, words);
+  } catch (const UsageError& error) {
+    say(error.what());
+    return kUsage;
+  } catch (const std::bad_alloc&) {
+    say("out of memory: the trace is too large for this machine");
+  } catch (const std::exception& error) {
+    say(error.what());
+  }
+  return kUnreadable;
+}
