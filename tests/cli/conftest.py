@@ -1,0 +1,45 @@
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+UNSTALL = str(BUILD / "bin/unstall")
+DATA = ROOT / "tests/data"
+
+# A shell ignores SIGINT in its background jobs, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def run(*words, env=None, **options):
+    options.setdefault("timeout", 100)
+    return subprocess.run(
+        [UNSTALL, *map(str, words)], capture_output=True, text=True, env=os.environ | (env or {}), **options
+    )
+
+
+def ask(*words):
+    result = run(*words, "--json")
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def codes(report):
+    return {warning["code"]: warning["count"] for warning in report["warnings"]}
+
+
+def finding(report, kind):
+    return next(each for each in report["findings"] if each["kind"] == kind)
+
+
+def pair(name):
+    return DATA / "pairs" / f"{name}.json.gz"
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

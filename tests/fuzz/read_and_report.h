@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdlib>
+
+#include "import/load.h"
+#include "render/json.h"
+#include "render/terminal.h"
+#include "trace/errors.h"
+
+/// Any bytes must give a report or an InputError, and the report must hold no escape code.
+inline int read_and_report(std::string_view bytes) {
+  using namespace unstall;
+  try {
+    const Report report = make_report(load_trace_from_memory(bytes), {});
+    const std::string shown = draw_report(report, "trace", Screen(), false) + to_json_text(report);
+    if (shown.find('\x1b') != std::string::npos) std::abort();
+  } catch (const InputError&) {
+    return 0;
+  }
+  return 0;
+}
+
+inline std::string_view as_text(const std::uint8_t* data, std::size_t size) {
+  return {reinterpret_cast<const char*>(data), size};
+}
