@@ -1,0 +1,51 @@
+"""Lets several processes measure in turn, so that all meet the same machine and none disturbs another."""
+
+import json
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TextIO
+
+
+def serve(address: str, measure: Callable[[], Any]) -> None:
+    """In a worker that is ready: answers each turn with what `measure` returns."""
+    with socket.socket(socket.AF_UNIX) as link:
+        link.connect(address)
+        channel = link.makefile("rw")
+        while channel.readline():
+            print(json.dumps(measure()), file=channel, flush=True)
+
+
+def take_turn(channel: TextIO) -> Any:
+    print(file=channel, flush=True)
+    return json.loads(channel.readline())
+
+
+@contextmanager
+def workers(commands: Sequence[Sequence[str]]) -> Iterator[list[TextIO]]:
+    """Starts each command with an address as its last argument, and waits until all are ready."""
+    with tempfile.TemporaryDirectory() as folder:
+        listeners = [socket.socket(socket.AF_UNIX) for _ in commands]
+        processes = []
+        for index, (listener, command) in enumerate(zip(listeners, commands, strict=True)):
+            listener.bind(f"{folder}/{index}")
+            listener.listen()
+            listener.settimeout(150)
+            processes.append(subprocess.Popen([*command, f"{folder}/{index}"], stdout=subprocess.DEVNULL))
+        links = [listener.accept()[0] for listener in listeners]
+        try:
+            yield [link.makefile("rw") for link in links]
+        finally:
+            for link in links:
+                link.shutdown(socket.SHUT_RDWR)
+            for process in processes:
+                process.wait()
+
+
+def timed_ms(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return (time.perf_counter() - start) * 1e3
