@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/errors.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "render/terminal.h"
-#include "trace/errors.h"
 
 namespace unstall {
 

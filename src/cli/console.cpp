@@ -6,8 +6,8 @@
 #include <future>
 #include <system_error>
 
-#include "findings/units.h"
-#include "trace/text.h"
+#include "base/text.h"
+#include "base/units.h"
 
 namespace unstall {
 

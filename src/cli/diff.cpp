@@ -1,10 +1,10 @@
 #include <unistd.h>
 
+#include "base/errors.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "render/json.h"
 #include "render/terminal.h"
-#include "trace/errors.h"
 
 namespace unstall {
 

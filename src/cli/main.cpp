@@ -1,11 +1,11 @@
 // The command line. CLI11 is slow to compile, so this is the only file that includes it.
 #include <CLI/CLI.hpp>
 
+#include "base/errors.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/duration.h"
-#include "trace/errors.h"
-#include "trace/text.h"
 
 namespace unstall {
 namespace {

@@ -3,13 +3,13 @@
 
 #include <filesystem>
 
+#include "base/errors.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "launch/child.h"
 #include "launch/recording.h"
 #include "recorder/window.h"
-#include "trace/errors.h"
-#include "trace/text.h"
 
 namespace unstall {
 namespace {
@@ -54,7 +54,7 @@ class WindowKeeper {
  public:
   WindowKeeper(const RecordOptions& options, std::string path)
       : windowed_(options.paused || options.delay || options.duration),
-        start_(options.paused ? -1 : recorder::read_clock() + options.delay.value_or(0)),
+        start_(options.paused ? -1 : read_clock() + options.delay.value_or(0)),
         duration_(options.duration.value_or(0)),
         window_(start_, duration_),
         open_(!options.paused && options.delay.value_or(0) == 0),
@@ -76,9 +76,9 @@ class WindowKeeper {
     const bool is_request = windowed_ && (signal == SIGUSR1 || signal == SIGUSR2);
     if (is_request) {
       control.request(signal == SIGUSR1);
-      window_.request(signal == SIGUSR1, recorder::read_clock());
+      window_.request(signal == SIGUSR1, read_clock());
     }
-    if (window_.is_open(recorder::read_clock()) != open_) {
+    if (window_.is_open(read_clock()) != open_) {
       open_ = !open_;
       say(open_ ? "recording"
                 : fmt::format("recording has stopped and the program runs on; `unstall report {}` works now",

@@ -8,8 +8,8 @@
 #include <stdexcept>
 #include <vector>
 
+#include "base/text.h"
 #include "driver/cuda.h"
-#include "trace/text.h"
 
 namespace unstall::driver {
 namespace {

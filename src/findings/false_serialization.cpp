@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "base/units.h"
 #include "findings/rules.h"
-#include "findings/units.h"
 #include "model/statistics.h"
 
 namespace unstall {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/units.h"
 #include "findings/rules.h"
-#include "findings/units.h"
 #include "model/edits.h"
 #include "model/names.h"
 #include "model/statistics.h"

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/units.h"
 #include "findings/comparison.h"
-#include "findings/units.h"
 
 namespace unstall {
 namespace {

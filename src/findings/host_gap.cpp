@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
+#include "base/text.h"
+#include "base/units.h"
 #include "findings/sites.h"
-#include "findings/units.h"
 #include "model/edits.h"
 #include "model/names.h"
-#include "trace/text.h"
 
 namespace unstall {
 namespace {

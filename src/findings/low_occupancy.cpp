@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/units.h"
 #include "findings/own_kernels.h"
-#include "findings/units.h"
 
 namespace unstall {
 namespace {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
+#include "base/units.h"
 #include "findings/sites.h"
-#include "findings/units.h"
 #include "model/costs.h"
 #include "model/edits.h"
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "base/units.h"
 #include "findings/own_kernels.h"
-#include "findings/units.h"
 #include "model/statistics.h"
 
 namespace unstall {

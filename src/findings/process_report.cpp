@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/text.h"
+#include "base/units.h"
 #include "findings/rules.h"
 #include "findings/step_summary.h"
-#include "findings/units.h"
 #include "model/statistics.h"
-#include "trace/text.h"
 
 namespace unstall {
 namespace {

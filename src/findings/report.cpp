@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/errors.h"
+#include "base/parallel.h"
 #include "findings/process_report.h"
 #include "findings/straggler.h"
 #include "model/names.h"
-#include "trace/errors.h"
-#include "trace/parallel.h"
 
 namespace unstall {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/units.h"
 #include "findings/step_profile.h"
-#include "findings/units.h"
 #include "model/edits.h"
 
 namespace unstall {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "findings/units.h"
+#include "base/units.h"
 #include "model/simulator.h"
 
 namespace unstall {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <span>
 
-#include "findings/units.h"
+#include "base/units.h"
 
 namespace unstall {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/units.h"
 #include "findings/rules.h"
-#include "findings/units.h"
 #include "model/names.h"
 
 namespace unstall {

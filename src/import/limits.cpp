@@ -6,7 +6,7 @@
 #include <fstream>
 #include <string>
 
-#include "trace/errors.h"
+#include "base/errors.h"
 
 namespace unstall {
 namespace {

@@ -4,16 +4,16 @@
 #include <filesystem>
 #include <set>
 
+#include "base/errors.h"
+#include "base/parallel.h"
+#include "base/text.h"
 #include "import/kineto/reader.h"
 #include "import/limits.h"
 #include "import/native/reader.h"
 #include "import/nsys/files.h"
 #include "import/tidy.h"
 #include "import/unwrap.h"
-#include "trace/errors.h"
 #include "trace/format.h"
-#include "trace/parallel.h"
-#include "trace/text.h"
 
 namespace unstall {
 namespace {

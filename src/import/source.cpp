@@ -9,7 +9,7 @@
 #include <mutex>
 #include <thread>
 
-#include "trace/errors.h"
+#include "base/errors.h"
 
 namespace unstall {
 namespace {

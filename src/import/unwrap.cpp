@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "trace/text.h"
+#include "base/text.h"
 
 namespace unstall {
 namespace {

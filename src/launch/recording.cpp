@@ -5,10 +5,10 @@
 #include <fstream>
 #include <system_error>
 
+#include "base/errors.h"
+#include "base/text.h"
 #include "symbols/symbolizer.h"
-#include "trace/errors.h"
 #include "trace/format.h"
-#include "trace/text.h"
 
 namespace unstall {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "base/errors.h"
+#include "base/text.h"
 #include "model/names.h"
 #include "model/near_names.h"
 #include "model/statistics.h"
-#include "trace/errors.h"
-#include "trace/text.h"
 
 namespace unstall {
 namespace {

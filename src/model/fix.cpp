@@ -6,7 +6,7 @@
 #include <array>
 #include <charconv>
 
-#include "trace/errors.h"
+#include "base/errors.h"
 
 namespace unstall {
 namespace {

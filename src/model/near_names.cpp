@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "trace/text.h"
+#include "base/text.h"
 
 namespace unstall {
 namespace {

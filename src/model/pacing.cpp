@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "model/names.h"
 #include "model/statistics.h"
-#include "trace/text.h"
 
 namespace unstall {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "model/names.h"
-#include "trace/text.h"
 
 namespace unstall {
 

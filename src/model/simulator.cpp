@@ -2,12 +2,12 @@
 
 #include <numeric>
 
+#include "base/errors.h"
 #include "model/costs.h"
 #include "model/edits.h"
 #include "model/names.h"
 #include "model/near_names.h"
 #include "model/statistics.h"
-#include "trace/errors.h"
 
 namespace unstall {
 namespace {

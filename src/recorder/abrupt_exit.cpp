@@ -8,7 +8,7 @@
 #include <map>
 #include <span>
 
-#include "trace/text.h"
+#include "base/text.h"
 
 namespace unstall::recorder {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "recorder/control.h"
+#include "base/text.h"
+#include "base/time.h"
 #include "trace/api_calls.h"
-#include "trace/text.h"
 
 namespace unstall::recorder {
 

@@ -1,7 +1,6 @@
 // What `unstall record` and the recorders in its child processes agree on.
 #pragma once
 
-#include <ctime>
 #include <optional>
 #include <string>
 
@@ -13,13 +12,6 @@ constexpr const char* kFolderVariable = "UNSTALL_RECORD_FOLDER";
 constexpr const char* kStartVariable = "UNSTALL_RECORD_START";        // on the monotonic clock; -1 is "when told"
 constexpr const char* kDurationVariable = "UNSTALL_RECORD_DURATION";  // of each window
 constexpr const char* kNoStacksVariable = "UNSTALL_RECORD_NO_STACKS";
-
-/// The clock of every recorded event. All processes of a host share it.
-inline Nanos read_clock(clockid_t clock = CLOCK_MONOTONIC) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return time.tv_sec * kSecond + time.tv_nsec;
-}
 
 /// Reasons for which a recorder gives up. Each is said once, however many processes meet it.
 enum class Notice : std::uint8_t { cannot_start, cannot_write, lost_cupti };

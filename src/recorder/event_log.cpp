@@ -1,7 +1,7 @@
 #include "recorder/event_log.h"
 
-#include "recorder/control.h"
-#include "trace/text.h"
+#include "base/text.h"
+#include "base/time.h"
 
 namespace unstall::recorder {
 namespace {

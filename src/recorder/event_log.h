@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/hash.h"
 #include "trace/chunk_writer.h"
 
 namespace unstall::recorder {
@@ -76,10 +77,5 @@ class EventLog {
   StringId last_string_ = 0;
   FrameId last_frame_ = 0;
 };
-
-constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
-  hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
-  return hash ^ (hash >> 29U);
-}
 
 }  // namespace unstall::recorder

@@ -6,8 +6,8 @@
 
 #include <csignal>
 
+#include "base/time.h"
 #include "recorder/checked_read.h"
-#include "recorder/control.h"
 #include "recorder/unwinder.h"
 
 namespace unstall::recorder {

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "recorder/control.h"
+#include "base/time.h"
 
 namespace unstall::recorder {
 namespace {

@@ -8,11 +8,11 @@
 #include <cstring>
 #include <unordered_set>
 
-#include "recorder/control.h"
+#include "base/text.h"
+#include "base/time.h"
 #include "recorder/session.h"
 #include "recorder/threads.h"
 #include "trace/api_calls.h"
-#include "trace/text.h"
 
 namespace unstall::recorder {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <system_error>
 
-#include "recorder/control.h"
+#include "base/time.h"
 
 namespace unstall::recorder {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <cerrno>
 
+#include "base/time.h"
 #include "driver/cuda.h"
-#include "recorder/control.h"
 
 namespace unstall::recorder {
 

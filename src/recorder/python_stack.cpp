@@ -5,9 +5,9 @@
 #include <cstring>
 #include <optional>
 
+#include "base/text.h"
 #include "recorder/checked_read.h"
 #include "recorder/python_lines.h"
-#include "trace/text.h"
 
 namespace unstall::recorder {
 

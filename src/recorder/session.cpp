@@ -7,6 +7,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/background_thread.h"
 #include "recorder/abrupt_exit.h"
 #include "recorder/activity_buffers.h"
 #include "recorder/call_recorder.h"

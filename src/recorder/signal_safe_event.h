@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "recorder/control.h"
+#include "base/time.h"
 
 namespace unstall::recorder {
 

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <memory>
 #include <mutex>
-#include <thread>
 
 namespace unstall::recorder {
 namespace {
@@ -75,26 +75,6 @@ void visit_threads(const std::function<void(ThreadState&)>& visit) {
   Registry& all = the_registry();
   const std::lock_guard lock(all.mutex);
   for (ThreadState* thread : all.threads) visit(*thread);
-}
-
-void start_background_thread(const char* name, std::function<void()> body) {
-  struct BlockedSignals {
-    sigset_t before{};
-    BlockedSignals() {
-      sigset_t all;
-      sigfillset(&all);
-      pthread_sigmask(SIG_SETMASK, &all, &before);
-    }
-    ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
-  } const blocked;
-  std::thread([name, body = std::move(body)] {
-    pthread_setname_np(pthread_self(), name);
-    try {
-      body();
-    } catch (const std::exception&) {
-      return;
-    }
-  }).detach();
 }
 
 }  // namespace unstall::recorder

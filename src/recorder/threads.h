@@ -43,7 +43,4 @@ ThreadState& this_thread_state();
 /// No thread's state is freed during the visit.
 void visit_threads(const std::function<void(ThreadState&)>& visit);
 
-/// Starts a detached thread that none of the program's signals reach. What `body` throws ends that thread alone.
-void start_background_thread(const char* name, std::function<void()> body);
-
 }  // namespace unstall::recorder

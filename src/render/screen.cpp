@@ -7,7 +7,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "trace/text.h"
+#include "base/text.h"
 
 namespace unstall {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "findings/units.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "model/names.h"
 #include "render/terminal.h"
-#include "trace/text.h"
 
 namespace unstall {
 namespace {

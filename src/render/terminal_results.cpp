@@ -1,7 +1,7 @@
 // The short outputs: whatif, diff and check.
 #include <fmt/core.h>
 
-#include "findings/units.h"
+#include "base/units.h"
 #include "render/terminal.h"
 
 namespace unstall {

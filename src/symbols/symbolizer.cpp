@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <span>
 
+#include "base/text.h"
 #include "import/native/chunk_reader.h"
 #include "trace/chunk_writer.h"
 #include "trace/string_table.h"
-#include "trace/text.h"
 
 namespace unstall {
 namespace {

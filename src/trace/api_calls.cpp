@@ -1,6 +1,6 @@
 #include "trace/api_calls.h"
 
-#include "trace/text.h"
+#include "base/text.h"
 
 namespace unstall {
 

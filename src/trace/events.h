@@ -5,25 +5,14 @@
 #include <compare>
 #include <cstdint>
 
+#include "base/time.h"
+
 namespace unstall {
 
-using Nanos = std::int64_t;
 using StringId = std::uint32_t;  // 0 is the empty string
 using FrameId = std::uint32_t;   // 0 is no stack
 
-constexpr Nanos kMicrosecond = 1'000;
-constexpr Nanos kMillisecond = 1'000'000;
-constexpr Nanos kSecond = 1'000'000'000;
 constexpr std::uint32_t kNone = UINT32_MAX;
-
-constexpr double to_ms(Nanos time) { return static_cast<double>(time) / 1e6; }
-constexpr Nanos scaled(Nanos time, double factor) { return static_cast<Nanos>(static_cast<double>(time) * factor); }
-
-/// `part / whole`, or 0 where the whole is not positive.
-template <class Part, class Whole>
-constexpr double ratio(Part part, Whole whole) {
-  return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0.0;
-}
 
 enum class CallKind : std::uint8_t {
   other,

@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
+#include "base/errors.h"
 #include "import/load.h"
 #include "render/json.h"
 #include "render/terminal.h"
-#include "trace/errors.h"
 
 /// Any bytes must give a report or an InputError, and the report must hold no escape code.
 inline int read_and_report(std::string_view bytes) {

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
+#include "base/text.h"
 #include "simulated_program.h"
-#include "trace/text.h"
 
 namespace unstall {
 namespace {

@@ -1,11 +1,11 @@
 #include <fstream>
 #include <sstream>
 
+#include "base/errors.h"
 #include "import/kineto/json_repair.h"
 #include "import/kineto/microseconds.h"
 #include "import/load.h"
 #include "property.h"
-#include "trace/errors.h"
 
 namespace unstall {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <gtest/gtest.h>
 
+#include "base/text.h"
 #include "model/paths.h"
 #include "recorder/window.h"
 #include "render/screen.h"
 #include "trace/api_calls.h"
-#include "trace/text.h"
 
 namespace unstall {
 namespace {

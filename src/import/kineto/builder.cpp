@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "import/limits.h"
 #include "trace/api_calls.h"
-#include "trace/text.h"
 
 namespace unstall {
 

@@ -4,10 +4,10 @@
 
 #include <charconv>
 
+#include "base/text.h"
 #include "import/kineto/microseconds.h"
 #include "import/limits.h"
 #include "import/source.h"
-#include "trace/text.h"
 
 namespace unstall {
 namespace {

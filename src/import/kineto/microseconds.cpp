@@ -3,8 +3,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/text.h"
 #include "import/limits.h"
-#include "trace/text.h"
 
 namespace unstall {
 

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
+#include "base/errors.h"
+#include "base/text.h"
 #include "import/kineto/builder.h"
 #include "import/kineto/fields.h"
 #include "import/kineto/json_repair.h"
 #include "import/limits.h"
-#include "trace/errors.h"
-#include "trace/text.h"
 
 namespace unstall {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "trace/errors.h"
+#include "base/errors.h"
 
 namespace unstall::format {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/errors.h"
 #include "import/limits.h"
 #include "import/native/chunk_reader.h"
-#include "trace/errors.h"
 
 namespace unstall {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <filesystem>
 
+#include "base/errors.h"
 #include "import/limits.h"
-#include "trace/errors.h"
 
 namespace unstall {
 namespace {

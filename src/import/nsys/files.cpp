@@ -10,9 +10,9 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/errors.h"
+#include "base/text.h"
 #include "import/nsys/tables.h"
-#include "trace/errors.h"
-#include "trace/text.h"
 
 namespace unstall {
 namespace {

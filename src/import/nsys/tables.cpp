@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/errors.h"
+#include "base/text.h"
 #include "import/limits.h"
 #include "trace/api_calls.h"
-#include "trace/errors.h"
-#include "trace/text.h"
 
 namespace unstall {
 namespace {

@@ -1,15 +1,22 @@
 // Quantities as people read them, with about three digits.
 #pragma once
 
+#include <concepts>
 #include <string>
 #include <string_view>
 
-#include "trace/events.h"
+#include "base/time.h"
 
 namespace unstall {
 
+using Bytes = std::uint64_t;
+constexpr Bytes kKiB = 1024;
+constexpr Bytes kMiB = 1024 * kKiB;
+constexpr Bytes kGiB = 1024 * kMiB;
+
 std::string time_text(Nanos time);
 std::string bytes_text(double bytes);
+std::string bytes_text(std::integral auto bytes) { return bytes_text(static_cast<double>(bytes)); }
 std::string percent_text(double share);
 
 /// "1 launch", "2.5 launches", "240 launches"
