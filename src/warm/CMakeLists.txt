@@ -1,0 +1,20 @@
+# The public library. It uses no other folder's code and no dependency, so that it also builds for Windows.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX platform_)
+add_library(library SHARED ${sources} $<IF:$<PLATFORM_ID:Windows>,platform_windows.cpp,platform_linux.cpp>)
+add_library(unstall::unstall ALIAS library)
+target_include_directories(library PRIVATE ..
+                           PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_compile_definitions(library PRIVATE UNSTALL_BUILDING_LIBRARY)
+target_link_libraries(library PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+# Engines and the gate must outlive a plug-in that is unloaded.
+target_link_options(library PRIVATE $<$<PLATFORM_ID:Linux>:-Wl,-z,nodelete>)
+set_target_properties(library PROPERTIES OUTPUT_NAME unstall EXPORT_NAME unstall SOVERSION 0
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(unstall-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(TARGETS library EXPORT unstall COMPONENT library)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION include COMPONENT library)
+install(EXPORT unstall NAMESPACE unstall:: FILE unstall-config.cmake DESTINATION lib/cmake/unstall COMPONENT library)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/unstall-config-version.cmake DESTINATION lib/cmake/unstall COMPONENT library)
