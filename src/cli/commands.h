@@ -7,10 +7,11 @@
 #include "findings/gate.h"
 #include "findings/report.h"
 #include "import/load.h"
+#include "launch/shim_run.h"
 
 namespace unstall {
 
-enum ExitStatus : int { kFine = 0, kCheckFailed = 1, kUsage = 2, kUnreadable = 3 };
+enum ExitStatus : int { kFine = 0, kCheckFailed = 1, kUsage = 2, kUnreadable = 3, kNoGpu = 4 };
 
 /// How to read and analyse a trace; every command that reads one takes these.
 struct ReadOptions {
@@ -19,6 +20,7 @@ struct ReadOptions {
   ReportOptions report;
   std::string repeated;  // the options as typed, for the next command that a report suggests
   bool json = false;
+  std::string output;  // the file that the command writes, if any
 };
 
 struct RecordOptions {
@@ -29,14 +31,21 @@ struct RecordOptions {
   bool paused = false;
   bool no_report = false;
   bool no_stacks = false;
+  bool no_code = false;
+  RunOptions run;
   ReadOptions read;
 };
 
 int run_record(const RecordOptions& options);
+int run_run(const RecordOptions& options);
+int run_plan(const ReadOptions& options);
 int run_report(const ReadOptions& options);
 int run_whatif(const ReadOptions& options, const std::vector<std::string>& fixes);
 int run_diff(const ReadOptions& options);
 int run_check(const ReadOptions& options, const GateLimits& limits, const std::string& baseline);
+
+/// Throws UsageError if the output cannot be written, or is one of the traces.
+void require_output(const ReadOptions& options);
 
 /// The terminal report for `descriptor`.
 std::string report_text(const ReadOptions& options, int descriptor);

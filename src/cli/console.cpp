@@ -6,7 +6,6 @@
 #include <future>
 #include <system_error>
 
-#include "base/text.h"
 #include "base/units.h"
 
 namespace unstall {
@@ -15,10 +14,6 @@ void print_result(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot write the result");
   }
-}
-
-void say(std::string_view message) {
-  (void)std::fputs(fmt::format("unstall: {}\n", printable(message)).c_str(), stderr);
 }
 
 void say_warnings(const Warnings& warnings) {

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/say.h"
 #include "import/load.h"
 
 namespace unstall {
@@ -11,8 +12,6 @@ namespace unstall {
 /// Throws std::system_error where the text cannot be written.
 void print_result(std::string_view text);
 
-/// "unstall: MESSAGE" on stderr, made safe for a terminal.
-void say(std::string_view message);
 void say_warnings(const Warnings& warnings);
 
 /// Draws a progress bar on stderr if that is a terminal and the read is long.

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "cli/duration.h"
+#include "cli/quantities.h"
 
 namespace unstall {
 namespace {
@@ -28,6 +28,52 @@ CLI::Option* add_time(CLI::App& command, const std::string& name, std::optional<
   return command.add_option_function<std::string>(name, store, help)->type_name(unit == kSecond ? "SECONDS" : "MS");
 }
 
+CLI::Option* add_size(CLI::App& command, const std::string& name, std::optional<Bytes>& size, const std::string& help) {
+  const auto store = [name, &size](const std::string& text) {
+    const bool is_budget = name == "--vram";
+    size = is_budget && text == "auto" ? 0 : parse_size(text);
+    if (!size) throw CLI::ValidationError(name, "'" + text + "' is no size; write it like 512M or 6G");
+    if (is_budget && text != "auto" && *size < 2 * kMiB)
+      throw CLI::ValidationError(name, "the least budget is 2M; did you leave out the unit?");
+  };
+  return command.add_option_function<std::string>(name, store, help)->type_name("SIZE");
+}
+
+CLI::App& add_launching_command(CLI::App& app, Arguments& arguments, const std::string& name, const std::string& help,
+                                const std::string& example) {
+  CLI::App& command =
+      *app.add_subcommand(name, help)->footer("Example: unstall " + name + " " + example)->positionals_at_end();
+  command.add_option("command", arguments.record.command, "The program and its arguments, after --")->type_name("");
+  return command;
+}
+
+void add_run_options(CLI::App& command, RunOptions& options) {
+  CLI::Option* vram = add_size(command, "--vram", options.vram,
+                               "Keep what does not fit this budget in host RAM; auto takes what is free")
+                          ->type_name("SIZE|auto");
+  add_size(command, "--host-limit", options.host_limit,
+           "The most host RAM for that (default: half of what is available)")
+      ->needs(vram);
+  add_time(command, "--drain-timeout", options.drain_timeout, kSecond, "How long a move waits for the GPU (default 2)")
+      ->needs(vram);
+  command.add_flag("--keep-cache", options.keep_cache, "Never make PyTorch empty its cache before spilling")
+      ->needs(vram);
+  command.add_option("--prewarm", options.prewarm, "Load the code in this plan in the background")->type_name("PLAN");
+  command.add_option("--connections", options.connections, "The number of hardware queues, from 1 to 32")
+      ->type_name("N")
+      ->check(CLI::Range(1, 32).description(""));
+  command.add_option("--stats", options.stats, "Write what these fixes did as JSON")->type_name("FILE");
+}
+
+void add_run(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_launching_command(app, arguments, "run", "Run an unmodified program with fixes applied",
+                                            "--vram auto -- python train.py");
+  add_run_options(command, arguments.record.run);
+  add_time(command, "--frame-ms", arguments.read.report.model.frame, kMillisecond,
+           "Say whether what a frame reads from host RAM can fit in this time")
+      ->needs("--vram");
+}
+
 void add_analysis_options(CLI::App& command, Arguments& arguments) {
   ReportOptions& report = arguments.read.report;
   command.add_option("--step", report.model.step, "The range that marks a step")->type_name("NAME");
@@ -48,15 +94,15 @@ CLI::App& add_reading_command(CLI::App& app, Arguments& arguments, const std::st
            "Leave out what starts earlier, counted from the first event");
   add_time(command, "--to", arguments.read.load.to, kSecond, "Leave out what starts later");
   add_analysis_options(command, arguments);
-  if (name != "check") command.add_flag("--json", arguments.read.json, "Print JSON");
+  if (is_any(name, {"report", "whatif", "diff"})) command.add_flag("--json", arguments.read.json, "Print JSON");
   return command;
 }
 
 void add_record(CLI::App& app, Arguments& arguments) {
   RecordOptions& options = arguments.record;
-  CLI::App& command = *app.add_subcommand("record", "Run an unmodified program, write a trace and print the report");
-  command.footer("Example: unstall record -o train.unstall -- python train.py")->positionals_at_end();
-  command.add_option("command", options.command, "The program and its arguments, after --")->type_name("");
+  CLI::App& command =
+      add_launching_command(app, arguments, "record", "Run an unmodified program, write a trace and print the report",
+                            "-o train.unstall -- python train.py");
   command.add_option("-o,--output", options.output, "The trace (default unstall-PROGRAM-PID.unstall)")
       ->type_name("FILE");
   CLI::Option* delay = add_time(command, "--delay", options.delay, kSecond, "Start recording after this long");
@@ -65,6 +111,9 @@ void add_record(CLI::App& app, Arguments& arguments) {
       ->excludes(delay);
   command.add_flag("--no-report", options.no_report, "Only write the trace");
   command.add_flag("--no-stacks", options.no_stacks, "Record no function names or source lines");
+  command.add_flag("--no-code", options.no_code,
+                   "Keep no kernels that the program made at run time; `plan` then lacks them");
+  add_run_options(command, options.run);
   add_analysis_options(command, arguments);
 }
 
@@ -96,8 +145,8 @@ void add_check(CLI::App& app, Arguments& arguments) {
 
 int dispatch(const CLI::App& command, Arguments& arguments) {
   ReadOptions& read = arguments.read;
-  if (arguments.watchdog == 0 || arguments.record.duration == 0)
-    throw UsageError("--watchdog and --duration must be more than 0");
+  if (arguments.watchdog == 0 || arguments.record.duration == 0 || arguments.record.run.drain_timeout == 0)
+    throw UsageError("--watchdog, --duration and --drain-timeout must be more than 0");
   if (read.load.to && *read.load.to <= read.load.from.value_or(0)) throw UsageError("--to must be later than --from");
   read.report.watchdog = arguments.watchdog.value_or(read.report.watchdog);
   for (const char* name : {"--step", "--frame-ms", "--process", "--from", "--to"}) {
@@ -107,6 +156,8 @@ int dispatch(const CLI::App& command, Arguments& arguments) {
   }
   const std::string& name = command.get_name();
   if (name == "record") return run_record(arguments.record);
+  if (name == "run") return run_run(arguments.record);
+  if (name == "plan") return run_plan(read);
   if (name == "whatif") return run_whatif(read, arguments.fixes);
   if (name == "diff") return run_diff(read);
   if (name == "check") return run_check(read, arguments.limits, arguments.baseline);
@@ -133,14 +184,19 @@ int run(int count, char** words) {
   add_reading_command(app, arguments, "diff", "Show what changed between two traces, apart from noise",
                       "before.unstall after.unstall");
   add_check(app, arguments);
+  add_reading_command(app, arguments, "plan", "Write a warm-up plan from a recording", "serve.unstall -o serve.plan")
+      .add_option("-o,--output", arguments.read.output, "The plan")
+      ->required()
+      ->type_name("FILE");
+  add_run(app, arguments);
   // CLI11 gives some words a meaning, such as "[a,b]", so the recorded program's never pass through it.
-  const bool records = count > 1 && std::string_view(words[1]) == "record";
-  char** const dashes = records ? std::find(words, words + count, std::string_view("--")) : words + count;
+  const bool launches = count > 1 && is_any(words[1], {"record", "run"});
+  char** const dashes = launches ? std::find(words, words + count, std::string_view("--")) : words + count;
   try {
     app.parse(static_cast<int>(dashes - words), words);
     std::vector<std::string>& command = arguments.record.command;
     if (dashes != words + count) command.insert(command.end(), dashes + (command.empty() ? 1 : 0), words + count);
-    if (records && command.empty()) throw CLI::RequiredError("A program to run");
+    if (launches && command.empty()) throw CLI::RequiredError("A program to run");
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     const auto used = app.get_subcommands();
@@ -162,6 +218,12 @@ int main(int count, char** words) {
   } catch (const UsageError& error) {
     say(error.what());
     return kUsage;
+  } catch (const CannotRun& error) {
+    say(error.what());
+    return error.status;
+  } catch (const GpuError& error) {
+    say(error.what());
+    return kNoGpu;
   } catch (const std::bad_alloc&) {
     say("out of memory: the trace is too large for this machine");
   } catch (const std::exception& error) {

@@ -7,7 +7,9 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/fixed_program.h"
 #include "launch/child.h"
+#include "launch/installation.h"
 #include "launch/recording.h"
 #include "recorder/window.h"
 
@@ -15,17 +17,12 @@ namespace unstall {
 namespace {
 
 namespace fs = std::filesystem;
-using Environment = std::map<std::string, std::string>;
+using Environment = FixedProgram::Environment;
 
-constexpr int kCannotExecute = 126;
-constexpr int kNotFound = 127;
 constexpr const char* kCudaInjection = "CUDA_INJECTION64_PATH";
 constexpr const char* kNvtxInjection = "NVTX_INJECTION64_PATH";
 
-std::string recorder_library() {
-  std::error_code ignored;
-  return fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() / "lib/unstall/libunstall_recorder.so";
-}
+std::string recorder_library() { return injected_library("libunstall_recorder.so"); }
 
 /// Null, after saying why, where the program has to run unrecorded.
 std::unique_ptr<Recording> prepare(const std::string& path) {
@@ -128,6 +125,7 @@ int run_record(const RecordOptions& options) {
                                : fmt::format("unstall-{}-{}.unstall", file_name(options.command.front()), getpid());
   // Past a limit on file size a write must fail, and not end this process; the program keeps its own setting.
   const auto on_file_too_large = std::signal(SIGXFSZ, SIG_IGN);
+  std::optional<FixedProgram> program(std::in_place, options.run, options.read.report.model.frame);
   std::unique_ptr<Recording> recording = prepare(path);
   (void)std::signal(SIGXFSZ, on_file_too_large);
   WindowKeeper keeper(options, path);
@@ -137,19 +135,16 @@ int run_record(const RecordOptions& options) {
                    {kNvtxInjection, recorder_library()},
                    {recorder::kFolderVariable, recording->folder()}};
     if (options.no_stacks) environment[recorder::kNoStacksVariable] = "1";
+    if (options.no_code) environment[recorder::kNoCodeVariable] = "1";
   }
-  int status = 0;
-  try {
-    Child child(options.command, keeper.with_settings(environment));
-    (void)std::signal(SIGXFSZ, SIG_IGN);
-    (void)std::signal(SIGPIPE, SIG_IGN);
+  const auto on_start = [&] {
     if (recording) recording->replace_earlier_trace();
     if (recording) keeper.announce();
-    status = child.wait([&](int signal) { return recording && keeper.on_event(signal, recording->control()); });
-  } catch (const std::system_error& error) {
-    say(fmt::format("cannot run {}: {}", options.command.front(), error.code().message()));
-    return error.code().value() == ENOENT ? kNotFound : kCannotExecute;
-  }
+  };
+  const int status = program->run(options.command, keeper.with_settings(environment), on_start, [&](int signal) {
+    return recording && keeper.on_event(signal, recording->control());
+  });
+  program.reset();
   if (recording) conclude(*recording, options, path);
   recording.reset();
   return pass_on_status(status);

@@ -1,5 +1,9 @@
 #include <unistd.h>
 
+#include <filesystem>
+
+#include "base/errors.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -14,6 +18,14 @@ Report read_report(const ReadOptions& options) {
 }
 
 }  // namespace
+
+void require_output(const ReadOptions& options) {
+  for (const std::string& trace : options.traces) {
+    if (std::error_code ignored; std::filesystem::equivalent(trace, options.output, ignored))
+      throw UsageError(options.output + " is the trace itself; choose another file to write");
+  }
+  require_writable(options.output);
+}
 
 std::string report_text(const ReadOptions& options, int descriptor) {
   std::string arguments;

@@ -1,15 +1,15 @@
 #include "driver/cupti_library.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <stdexcept>
 #include <vector>
 
+#include "base/loaded_objects.h"
 #include "base/text.h"
-#include "driver/cuda.h"
+#include "driver/devices.h"
 
 namespace unstall::driver {
 namespace {
@@ -17,30 +17,19 @@ namespace {
 constexpr int kOldestMajor = 12;
 constexpr int kNewestMajor = 13;
 
-std::vector<std::string> loaded_objects() {
-  std::vector<std::string> paths;
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, std::size_t, void* out) {
-        if (info->dlpi_name != nullptr) static_cast<std::vector<std::string>*>(out)->emplace_back(info->dlpi_name);
-        return 0;
-      },
-      &paths);
-  return paths;
-}
-
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
 
 /// Where the packages or the toolkit that the program has loaded keep their CUPTI.
-std::vector<std::string> program_folders(const std::vector<std::string>& objects) {
+std::vector<std::string> program_folders(const std::vector<LoadedObject>& objects) {
   std::vector<std::string> folders;
-  for (const std::string& path : objects) {
+  for (const auto& [path, base, segments] : objects) {
     if (starts_with_any(file_name(path), {"libcudart", "libcublas", "libnvrtc", "libtorch_cuda"})) {
       folders.push_back(folder_of(path));
       folders.push_back(folder_of(path) + "/../extras/CUPTI/lib64");
     }
   }
   std::string last_site;
-  for (const std::string& path : objects) {
+  for (const auto& [path, base, segments] : objects) {
     constexpr std::string_view kSite = "-packages/";
     const std::size_t at = path.find(kSite);
     if (at == std::string::npos || path.substr(0, at + kSite.size()) == last_site) continue;
@@ -76,13 +65,13 @@ void* open_cupti_library() {
     if (void* library = open(chosen)) return library;
     throw std::runtime_error("cannot load the libcupti that " + variable + " names (" + dlerror() + ")");
   }
-  const std::vector<std::string> objects = loaded_objects();
-  for (const std::string& path : objects) {
+  const std::vector<LoadedObject> objects = loaded_objects();
+  for (const auto& [path, base, segments] : objects) {
     if (!file_name(path).starts_with("libcupti")) continue;
     if (void* library = open(path)) return library;
   }
   // A CUPTI of a later major version than the driver loads, and then fails to start.
-  const int driver_major = driver_version() / 1000;
+  const int driver_major = loaded_driver().version() / 1000;
   const int newest = driver_major == kOldestMajor ? kOldestMajor : kNewestMajor;
   for (const auto& folders : {program_folders(objects), system_folders()}) {
     for (const std::string& folder : folders) {

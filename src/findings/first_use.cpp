@@ -86,9 +86,10 @@ Findings find_first_use(const Context& context) {
            .fix = start_up ? std::nullopt : std::optional(fix),
            .summary = fmt::format("Loading and setting up code takes {} {}; most for {}.", time_text(in_worst_step),
                                   when, listed.front()),
-           .advice = eager ? "CUDA_MODULE_LOADING=EAGER is set, which loads every kernel of every library: unset it, "
-                             "and run one dummy step at start-up."
-                           : "If that matters, run a dummy step at start-up. CUDA_MODULE_LOADING=EAGER is far slower.",
+           .advice = eager
+                         ? "CUDA_MODULE_LOADING=EAGER is set, which loads every kernel of every library: unset it, "
+                           "and run one dummy step at start-up."
+                         : "If that matters, run a dummy step at start-up, or use `unstall plan` and `run --prewarm`.",
            .evidence = {{"loads", std::ssize(loads.largest_first)},
                         {"load_ms", to_ms(loads.total)},
                         {"step", step == kNone ? 0 : std::int64_t{step} + 1},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "import/limits.h"
 #include "trace/launches.h"
@@ -107,6 +108,18 @@ void separate_streams(Process& process) {
   }
 }
 
+/// The time of unstall's own copies is in its calls, which no fix removes.
+void drop_own_work(Process& process, Warnings& warnings) {
+  std::unordered_set<std::uint32_t> own;
+  for (const Call& call : process.calls) {
+    if (call.kind == CallKind::own) own.insert(call.correlation);
+  }
+  if (own.empty()) return;
+  const auto is_own = [&](const Work& work) { return work.kind == WorkKind::copy && own.contains(work.correlation); };
+  warnings.add("spilling", "copies that --vram made are in the step times, but are not blamed on the program",
+               std::erase_if(process.work, is_own));
+}
+
 /// A few early operations are strays and move alone. Many mean that the GPU's clock is off, and all move.
 void move_work_behind_launches(Process& process, const std::vector<std::uint32_t>& launches, Warnings& warnings) {
   const auto earliness = [&](std::size_t i) {
@@ -199,6 +212,7 @@ std::optional<Nanos> first_time(const Process& process) {
 }
 
 void repair_work(Process& process, Warnings& warnings) {
+  drop_own_work(process, warnings);
   const std::vector<std::uint32_t> launches = find_launches(process);
   warnings.add("work-without-launch", "GPU operations have no launch in the trace, so no range is known for them",
                static_cast<std::uint64_t>(std::count(launches.begin(), launches.end(), kNone)));

@@ -1,9 +1,12 @@
 #include "recorder/call_recorder.h"
 
+#include <dlfcn.h>
+
 #include <utility>
 
 #include "base/text.h"
-#include "base/time.h"
+#include "driver/code_image.h"
+#include "recorder/control.h"
 #include "trace/api_calls.h"
 
 namespace unstall::recorder {
@@ -15,6 +18,9 @@ enum class CallRecorder::Arguments : std::uint8_t {
   event,
   event_stream,
   stream_event,
+  library,
+  module,
+  module_with_options,
   address_size,
   pitched,
   physical,
@@ -32,6 +38,9 @@ Arguments arguments_of(std::string_view full_name) {
   if (is_any(name, {"cuEventSynchronize", "cuEventQuery"})) return Arguments::event;
   if (name.starts_with("cuEventRecord")) return Arguments::event_stream;
   if (name == "cuStreamWaitEvent") return Arguments::stream_event;
+  if (name == "cuLibraryLoadData") return Arguments::library;
+  if (is_any(name, {"cuModuleLoadData", "cuModuleLoadFatBinary"})) return Arguments::module;
+  if (name == "cuModuleLoadDataEx") return Arguments::module_with_options;
   if (name == "cuMemCreate") return Arguments::physical;
   // Without _v2 the oldest functions take 32-bit addresses.
   if (full_name == "cuMemAllocPitch_v2") return Arguments::pitched;
@@ -66,7 +75,12 @@ bool fold_query(ThreadState& thread, Arguments arguments, Call& call) {
 }  // namespace
 
 CallRecorder::CallRecorder(const driver::Cupti& cupti, EventLog& log, Stacks* stacks)
-    : cupti_(cupti), log_(log), stacks_(stacks) {
+    : cupti_(cupti),
+      log_(log),
+      stacks_(stacks),
+      code_(log, getenv(kNoCodeVariable) == nullptr),
+      own_work_since_(reinterpret_cast<Nanos (*)()>(dlsym(RTLD_DEFAULT, "unstall_shim_own_work_since"))),
+      own_name_(log.intern("unstall")) {
   // By name, so that a newer CUPTI's new variants are recorded too.
   for (CUpti_CallbackId id = 1; id < kCallbackIdLimit; ++id) {
     const char* name = nullptr;
@@ -104,6 +118,12 @@ void CallRecorder::on_call(CUpti_CallbackId id, const CUpti_CallbackData& data) 
             .correlation = data.correlationId,
             .result = static_cast<std::uint16_t>(*static_cast<const CUresult*>(data.functionReturnValue)),
             .kind = function.kind};
+  if (call.kind == CallKind::load && call.result == CUDA_SUCCESS) record_load(function, data);
+  if (const Nanos since = own_work_since_ == nullptr ? 0 : own_work_since_()) {
+    if (call.kind != CallKind::query) record_own(thread, call, since);
+    if (function.arguments >= Arguments::address_size) record_allocation(function, data, call);
+    return;
+  }
   if (call.kind == CallKind::query && !fold_query(thread, function.arguments, call)) return;
   thread.polls = 0;
   if (call.kind == CallKind::launch) call.kernel = kernel_name(data);
@@ -113,7 +133,7 @@ void CallRecorder::on_call(CUpti_CallbackId id, const CUpti_CallbackData& data) 
   count_progress(call);
   if (function.arguments >= Arguments::address_size) {
     record_allocation(function, data, call);
-  } else if (function.arguments != Arguments::unread && call.result == CUDA_SUCCESS) {
+  } else if (function.arguments != Arguments::unread && call.kind != CallKind::load && call.result == CUDA_SUCCESS) {
     record_link(function, data);
   }
   thread.outside_since.store(call.end, std::memory_order_relaxed);
@@ -126,8 +146,31 @@ StringId CallRecorder::kernel_name(const CUpti_CallbackData& data) {
   if (name == 0) {
     name = log_.intern_symbol(data.symbolName);
     log_.remember(key, name);
+    code_.first_launch(data.symbolName);
   }
   return name;
+}
+
+void CallRecorder::record_load(const Function& function, const CUpti_CallbackData& data) {
+  if (function.arguments == Arguments::library) {
+    const auto& load = parameters<cuLibraryLoadData_params>(data);
+    code_.loaded(load.code, false,
+                 driver::are_options_plain(load.numJitOptions, load.libraryOptions, load.libraryOptionValues,
+                                           load.numLibraryOptions));
+  } else if (function.arguments != Arguments::unread) {
+    const bool plain =
+        function.arguments == Arguments::module || parameters<cuModuleLoadDataEx_params>(data).numOptions == 0;
+    code_.loaded(parameters<cuModuleLoadData_params>(data).image, true, plain);
+  }
+}
+
+/// Each reaches back to the one before, or the time between them would pass for a gap in the program.
+void CallRecorder::record_own(ThreadState& thread, Call call, Nanos since) {
+  call.start = std::max(since, std::exchange(thread.own_until, call.end));
+  call.kind = CallKind::own;
+  call.name = own_name_;
+  log_.add(call);
+  thread.outside_since.store(call.end, std::memory_order_relaxed);
 }
 
 void CallRecorder::count_progress(const Call& call) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "driver/cupti.h"
+#include "recorder/code_recorder.h"
 #include "recorder/stacks.h"
 
 namespace unstall::recorder {
@@ -37,12 +38,17 @@ class CallRecorder {
 
   void record_link(const Function& function, const CUpti_CallbackData& data);
   void record_allocation(const Function& function, const CUpti_CallbackData& data, const Call& call);
+  void record_load(const Function& function, const CUpti_CallbackData& data);
+  void record_own(ThreadState& thread, Call call, Nanos since);
   void count_progress(const Call& call);
   StringId kernel_name(const CUpti_CallbackData& data);
 
   const driver::Cupti& cupti_;
   EventLog& log_;
   Stacks* stacks_;
+  CodeRecorder code_;
+  Nanos (*own_work_since_)();  // the shim's, if it is there
+  StringId own_name_;
   std::vector<Function> functions_;  // by callback id
   std::atomic<std::uint64_t> launches_ = 0;
   std::atomic<std::uint64_t> launches_awaited_ = 0;

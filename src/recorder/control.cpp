@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "base/say.h"
+
 namespace unstall::recorder {
 namespace {
 
@@ -58,8 +60,7 @@ Control::Request Control::last_request() const {
 void Control::say_once(Notice notice, const std::string& message) const {
   const std::size_t slot = kFirstNotice + static_cast<std::size_t>(notice);
   if (update(path_, [&](Contents& contents) { contents[slot] = 1; })[slot] != 0) return;
-  const std::string line = "unstall: " + message + "\n";
-  (void)!write(STDERR_FILENO, line.data(), line.size());
+  say(message);
 }
 
 bool Control::any_said() const {

@@ -12,6 +12,7 @@ constexpr const char* kFolderVariable = "UNSTALL_RECORD_FOLDER";
 constexpr const char* kStartVariable = "UNSTALL_RECORD_START";        // on the monotonic clock; -1 is "when told"
 constexpr const char* kDurationVariable = "UNSTALL_RECORD_DURATION";  // of each window
 constexpr const char* kNoStacksVariable = "UNSTALL_RECORD_NO_STACKS";
+constexpr const char* kNoCodeVariable = "UNSTALL_RECORD_NO_CODE";
 
 /// Reasons for which a recorder gives up. Each is said once, however many processes meet it.
 enum class Notice : std::uint8_t { cannot_start, cannot_write, lost_cupti };

@@ -8,6 +8,7 @@ namespace {
 
 constexpr std::size_t kMaxStringBytes = 6'000'000;
 constexpr std::size_t kLongestString = 32'768;
+constexpr std::size_t kMaxImageBytes = 12'000'000;
 constexpr std::size_t kMaxEntries = 50'000;
 
 }  // namespace
@@ -61,10 +62,21 @@ void EventLog::remember(std::uint64_t key, std::uint32_t id) {
   remembered_[key] = id;
 }
 
+bool EventLog::add_image(std::string_view bytes) {
+  const std::lock_guard lock(rows_mutex_);
+  if (image_bytes_ + bytes.size() > kMaxImageBytes) return false;
+  images_.emplace_back(bytes);
+  image_bytes_ += bytes.size();
+  return true;
+}
+
 void EventLog::drain(format::ChunkWriter& writer) {
+  std::vector<std::string> images;
   {
     const std::lock_guard lock(rows_mutex_);
     rows_.swap(draining_);
+    images.swap(images_);
+    image_bytes_ = 0;
   }
   if (const std::uint64_t dropped = dropped_.exchange(0); dropped != 0) {
     std::get<std::vector<Mark>>(draining_).push_back({read_clock(), dropped, MarkKind::dropped});
@@ -80,6 +92,7 @@ void EventLog::drain(format::ChunkWriter& writer) {
   }
   writer.add(strings);
   writer.add(frames);
+  for (const std::string& image : images) writer.add_chunk(format::Table::image, image);
   std::apply([&](auto&... tables) { ((writer.add(tables), tables.clear()), ...); }, draining_);
 }
 

@@ -31,6 +31,9 @@ class EventLog {
     table.insert(table.end(), rows.begin(), rows.end());
   }
 
+  /// False where too much is waiting to be written.
+  bool add_image(std::string_view bytes);
+
   void count_dropped(std::uint64_t count) { dropped_ += count; }
 
   StringId intern(std::string_view text);
@@ -54,7 +57,8 @@ class EventLog {
 
   template <class... Row>
   using Tables = std::tuple<std::vector<Row>...>;
-  using Rows = Tables<Property, Device, Stream, Call, Link, format::WorkRow, Range, Sample, Allocation, Overhead, Mark>;
+  using Rows =
+      Tables<Property, Device, Stream, Call, Link, format::WorkRow, Range, Sample, Allocation, Overhead, Mark, Load>;
   using FrameKey = std::tuple<FrameId, StringId, StringId, std::uint32_t, StringId, std::uint64_t>;
 
   struct TextHash : std::hash<std::string_view> {
@@ -64,6 +68,8 @@ class EventLog {
   std::mutex rows_mutex_;
   Rows rows_;
   Rows draining_;
+  std::vector<std::string> images_;
+  std::size_t image_bytes_ = 0;
   std::atomic<std::uint64_t> dropped_ = 0;
 
   std::mutex names_mutex_;

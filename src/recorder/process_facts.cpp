@@ -5,7 +5,7 @@
 #include <cerrno>
 
 #include "base/time.h"
-#include "driver/cuda.h"
+#include "driver/devices.h"
 
 namespace unstall::recorder {
 
@@ -33,7 +33,7 @@ void log_process_facts(EventLog& log, std::uint32_t cupti_version) {
 }
 
 bool log_devices(EventLog& log) {
-  std::vector<driver::NamedDevice> devices = driver::query_devices();
+  std::vector<driver::NamedDevice> devices = driver::query_devices(driver::loaded_driver());
   for (auto& [device, name] : devices) {
     device.name = log.intern(name);
     log.add(device);

@@ -21,6 +21,7 @@ struct ThreadState {
 
   std::uint32_t id = 0;
   std::array<Nanos, 32> entered{};  // by CallKind, since calls of different kinds can nest
+  Nanos own_until = 0;
   Nanos polling_since = 0;
   std::uint32_t polls = 0;
   std::vector<OpenRange> ranges;

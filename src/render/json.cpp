@@ -1,24 +1,10 @@
 #include "render/json.h"
 
-#include <nlohmann/json.hpp>
-
 #include "model/names.h"
+#include "render/json_parts.h"
 
 namespace unstall {
 namespace {
-
-using Json = nlohmann::ordered_json;
-constexpr int kSchema = 1;
-
-template <class Item, class Convert>
-Json list_of(const std::vector<Item>& items, Convert convert) {
-  Json list = Json::array();
-  for (const Item& item : items) list.push_back(convert(item));
-  return list;
-}
-
-/// ASCII only, so that no control character of any script reaches a terminal.
-std::string text_of(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
 
 Json warnings_json(const Warnings& warnings) {
   return list_of(warnings.list(), [](const Warning& each) {

@@ -34,6 +34,7 @@ enum class CallKind : std::uint8_t {
   create_context,
   begin_capture,
   end_capture,
+  own,  // unstall's, under `run`'s fixes
 };
 
 constexpr bool submits_work(CallKind kind) { return kind >= CallKind::launch && kind <= CallKind::memset; }
@@ -182,6 +183,19 @@ struct Mark {
   Nanos time = 0;
   std::uint64_t count = 0;
   MarkKind kind = MarkKind::alive;
+};
+
+/// `module` lies in a file, and `image` only in memory. `unrepeatable` had options that a later load could not match.
+enum class LoadKind : std::uint8_t { unrepeatable, library, module, image, kernel };
+
+/// A piece of code, in order of first use.
+struct Load {
+  std::uint64_t file_bytes = 0;
+  std::uint64_t offset = 0;  // from the file's load address
+  std::uint64_t digest = 0;
+  StringId name = 0;  // the file, or a kernel's symbol
+  LoadKind kind = LoadKind::unrepeatable;
+  bool for_context = false;
 };
 
 struct Property {

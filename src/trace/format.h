@@ -34,6 +34,8 @@ enum class Table : std::uint32_t {
   devices,
   marks,
   symbols,
+  loads,
+  image,
 };
 
 struct ChunkHeader {
@@ -113,6 +115,7 @@ UNSTALL_SCHEMA(Stream, streams, r.id, r.context, r.priority, r.kind);
 UNSTALL_SCHEMA(Device, devices, r.id, r.name, r.memory, r.major, r.minor, r.sms, r.threads_per_sm, r.registers_per_sm,
                r.shared_per_sm, r.shared_per_block, r.watchdog);
 UNSTALL_SCHEMA(Mark, marks, r.time, r.kind, r.count);
+UNSTALL_SCHEMA(Load, loads, r.kind, r.name, r.file_bytes, r.offset, r.digest, r.for_context);
 UNSTALL_SCHEMA(SymbolRow, symbols, r.id, r.function, r.file, r.line);
 
 #undef UNSTALL_SCHEMA

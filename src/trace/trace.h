@@ -55,6 +55,8 @@ struct Process {
   std::vector<Stream> streams;
   std::vector<Device> devices;
   std::vector<Mark> marks;
+  std::vector<Load> loads;
+  std::map<std::uint64_t, std::string> images;  // by digest
 
   const Device* device(std::uint32_t id) const;
   const Link* link(std::uint32_t correlation) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/hash.h"
 #include "import/limits.h"
 #include "import/native/chunk_reader.h"
 
@@ -18,7 +19,7 @@ class ProcessBuilder {
   bool add(Table table, format::ChunkReader& chunk);
   Process finish(Warnings& warnings);
   std::size_t bytes() const {
-    return process_.bytes() + 48 * (strings_.size() + symbols_.size()) + frames_.size() * sizeof(Frame);
+    return process_.bytes() + image_bytes_ + 48 * (strings_.size() + symbols_.size()) + frames_.size() * sizeof(Frame);
   }
 
  private:
@@ -42,6 +43,7 @@ class ProcessBuilder {
   Process process_;
   std::unordered_map<StringId, StringId> strings_;
   std::vector<Frame> frames_;
+  std::size_t image_bytes_ = 0;
   std::vector<format::SymbolRow> symbols_;
 };
 
@@ -66,6 +68,13 @@ bool ProcessBuilder::add(Table table, format::ChunkReader& chunk) {
       break;
     case Table::marks: append(process_.marks, chunk); break;
     case Table::symbols: append(symbols_, chunk, &format::SymbolRow::function, &format::SymbolRow::file); break;
+    case Table::loads: append(process_.loads, chunk, &Load::name); break;
+    case Table::image:
+      if (const auto bytes = chunk.payload()) {
+        process_.images.emplace(digest_of(*bytes), *bytes);
+        image_bytes_ += bytes->size() + 96;
+      }
+      break;
     default: return false;
   }
   return true;

@@ -1,0 +1,42 @@
+#include "cli/fixed_program.h"
+
+#include <system_error>
+
+#include "base/errors.h"
+#include "base/files.h"
+#include "base/say.h"
+#include "launch/child.h"
+#include "render/run_summary.h"
+
+namespace unstall {
+
+FixedProgram::FixedProgram(const RunOptions& options, std::optional<Nanos> frame)
+    : stats_path_(options.stats), frame_(frame.value_or(0) > 0 ? frame : std::nullopt), shim_(options) {
+  if (!stats_path_.empty()) require_writable(stats_path_);
+}
+
+int FixedProgram::run(const std::vector<std::string>& command, Environment environment,
+                      const std::function<void()>& on_start, const std::function<bool(int)>& on_event) {
+  environment.insert(shim_.environment().begin(), shim_.environment().end());
+  int status = 0;
+  try {
+    Child child(command, environment);
+    (void)std::signal(SIGXFSZ, SIG_IGN);
+    (void)std::signal(SIGPIPE, SIG_IGN);
+    on_start();
+    status = child.wait(on_event);
+  } catch (const std::system_error& error) {
+    throw CannotRun("cannot run " + command.front() + ": " + error.code().message(), error.code().value() == ENOENT);
+  }
+  RunSummary summary = shim_.summary();
+  summary.frame = frame_;
+  for (const std::string& line : describe_run(summary)) say(line);
+  try {
+    if (!stats_path_.empty()) write_file(stats_path_, to_json_text(summary));
+  } catch (const UsageError& error) {
+    say(error.what());
+  }
+  return status;
+}
+
+}  // namespace unstall

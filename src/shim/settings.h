@@ -1,0 +1,13 @@
+// What `unstall run` tells the shim in its child processes.
+#pragma once
+
+namespace unstall::shim {
+
+constexpr const char* kLedgerVariable = "UNSTALL_RUN_LEDGER";
+constexpr const char* kBudgetVariable = "UNSTALL_RUN_VRAM";  // in bytes; 0 is whatever is free
+constexpr const char* kHostLimitVariable = "UNSTALL_RUN_HOST_LIMIT";
+constexpr const char* kPatienceVariable = "UNSTALL_RUN_DRAIN_TIMEOUT";
+constexpr const char* kKeepCacheVariable = "UNSTALL_RUN_KEEP_CACHE";
+constexpr const char* kPlanVariable = "UNSTALL_RUN_PREWARM";
+
+}  // namespace unstall::shim

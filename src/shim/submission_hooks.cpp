@@ -1,0 +1,150 @@
+// Everything that starts GPU work or looks an address up. It all passes the gate; launches also teach the policy.
+#include <utility>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "shim/callers.h"
+#include "shim/hooks.h"
+
+namespace unstall::shim {
+namespace {
+
+/// While everything fits, a sample is enough to tell busy memory from idle. Random, or it would lock on to a loop.
+bool is_in_sample() {
+  thread_local std::uint32_t random = 1;
+  random = random * 1'664'525U + 1'013'904'223U;
+  return random >> 28U == 0;
+}
+
+CUresult pass_gate(Call& call) {
+  Spilling* state = spilling();
+  if (state == nullptr) return call.forward();
+  state->contexts.current();
+  return retry_with_more_vram([&] {
+    const vram::Gate::Pass pass(state->standstill.gate());
+    return call.forward();
+  });
+}
+
+/// `list_pointers` runs under the lock.
+CUresult launch(Call& call, std::uint64_t signature, CUstream stream, auto list_pointers) {
+  Spilling* state = spilling();
+  if (state == nullptr) return call.forward();
+  const vram::Context context = state->contexts.current();
+  note_launch_on(stream);
+  std::shared_ptr<vram::Stopwatch> watch;
+  if (context.handle != nullptr && (state->store.any_outside() || is_in_sample())) {
+    const std::lock_guard lock(state->mutex);
+    watch = state->watcher.before_launch(context, signature, list_pointers(*state));
+  }
+  return retry_with_more_vram([&] {
+    const vram::Gate::Pass pass(state->standstill.gate());
+    if (watch) watch->start(stream);
+    const CUresult result = call.forward();
+    if (watch) std::exchange(watch, nullptr)->stop(stream, result == CUDA_SUCCESS);
+    return result;
+  });
+}
+
+CUresult launch_kernel(Call& call, const KernelArguments::Kernel& kernel, std::array<unsigned, 3> grid,
+                       CUstream stream) {
+  std::uint64_t signature = mix(0, reinterpret_cast<Word>(kernel.function));
+  for (const unsigned blocks : grid) signature = mix(signature, blocks);
+  return launch(call, signature, stream, [&](Spilling& state) {
+    state.pointers.clear();
+    if (kernel.function != nullptr) state.arguments.scan(kernel, state.store.addresses(), state.pointers);
+    return std::span<const vram::Pointer>(state.pointers);
+  });
+}
+
+template <bool HasExtra>
+CUresult launch_listed(Call& call) {
+  return launch_kernel(
+      call, {call.argument<CUfunction>(0), call.argument<void**>(9), HasExtra ? call.argument<void**>(10) : nullptr},
+      {call.argument<unsigned>(1), call.argument<unsigned>(2), call.argument<unsigned>(3)}, call.stream(8));
+}
+
+CUresult launch_configured(Call& call) {
+  const auto* config = call.argument<const CUlaunchConfig*>(0);
+  if (config == nullptr) return call.forward();
+  return launch_kernel(call, {call.argument<CUfunction>(1), call.argument<void**>(2), call.argument<void**>(3)},
+                       {config->gridDimX, config->gridDimY, config->gridDimZ}, call.named(config->hStream));
+}
+
+CUresult launch_graph(Call& call) {
+  return launch(call, mix(1, call.words[0]), call.stream(1), [&](Spilling& state) {
+    const auto graph = state.graphs.find(call.argument<CUgraphExec>(0));
+    return graph == state.graphs.end() ? std::span<const vram::Pointer>() : graph->second;
+  });
+}
+
+void learn_graph(Spilling& state, CUgraphExec executable, CUgraph graph) {
+  const std::lock_guard lock(state.mutex);
+  state.graphs[executable] = state.arguments.scan(graph, state.store.addresses());
+}
+
+CUresult instantiate_graph(Call& call) {
+  const CUresult result = pass_gate(call);
+  Spilling* state = result == CUDA_SUCCESS ? spilling() : nullptr;
+  if (state != nullptr) learn_graph(*state, *call.argument<CUgraphExec*>(0), call.argument<CUgraph>(1));
+  return result;
+}
+
+/// Some programs update a graph in every step, so it is scanned again only if that can matter.
+CUresult update_graph(Call& call) {
+  const CUresult result = pass_gate(call);
+  Spilling* state = result == CUDA_SUCCESS ? spilling() : nullptr;
+  if (state != nullptr && state->store.any_outside())
+    learn_graph(*state, call.argument<CUgraphExec>(0), call.argument<CUgraph>(1));
+  return result;
+}
+
+CUresult destroy_graph(Call& call, Spilling& state) {
+  state.graphs.erase(call.argument<CUgraphExec>(0));
+  return call.forward();
+}
+
+CUresult begin_capture(Call& call, Spilling& state) {
+  const CUresult result = call.forward();
+  if (result == CUDA_SUCCESS) state.standstill.count_captures(1);
+  return result;
+}
+
+/// A spoilt capture ends too, with an error; one that is ended on the wrong thread or stream may not.
+CUresult end_capture(Call& call, Spilling& state) {
+  const auto is_capturing = [&] {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return state.cuda.cuStreamIsCapturing(call.stream(0), &status) == CUDA_SUCCESS &&
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+  };
+  const bool was_capturing = is_capturing();
+  const CUresult result = call.forward();
+  if (was_capturing && !is_capturing()) state.standstill.count_captures(-1);
+  return result;
+}
+
+}  // namespace
+
+Handler submission_hook(std::string_view name) {
+  const Handler special = find_in({{"cuLaunchKernel", launch_listed<true>},
+                                   {"cuLaunchCooperativeKernel", launch_listed<false>},
+                                   {"cuLaunchKernelEx", launch_configured},
+                                   {"cuGraphLaunch", launch_graph},
+                                   {"cuGraphExecUpdate", update_graph},
+                                   {"cuGraphExecDestroy", locked<destroy_graph>},
+                                   {"cuStreamEndCapture", locked<end_capture>}},
+                                  name);
+  if (special != nullptr) return special;
+  if (name.starts_with("cuGraphInstantiate")) return instantiate_graph;
+  if (starts_with_any(name, {"cuStreamBeginCapture", "cuStreamBeginRecapture"})) return locked<begin_capture>;
+  // By pattern, so that a later driver's new variants are held too.
+  const bool submits = starts_with_any(name, {"cuLaunch", "cuMemcpy", "cuMemset", "cuMemBatch", "cuStreamWaitValue",
+                                              "cuStreamWriteValue", "cuStreamBatchMemOp", "cuGraphUpload"});
+  const bool looks_up = starts_with_any(name, {"cuTensorMap", "cuTexObjectCreate", "cuMemGetAccess", "cuGraphAddNode",
+                                               "cuGraphNodeSetParams", "cuGraphExecNodeSetParams"}) ||
+                        (name.starts_with("cuGraph") && contains_any(name, {"MemcpyNode", "MemsetNode", "MemOpNode"}));
+  const bool needs_vram = is_any(name, {"cuArrayCreate", "cuArray3DCreate", "cuMipmappedArrayCreate"});
+  return submits || looks_up || needs_vram ? pass_gate : nullptr;
+}
+
+}  // namespace unstall::shim

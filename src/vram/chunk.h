@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "vram/frames.h"
+
+namespace unstall::vram {
+
+/// The unit that moves. Its addresses never change; the frame behind them does.
+struct Chunk {
+  struct Mapping {
+    CUdeviceptr address = 0;
+    std::vector<CUmemAccessDesc> access;
+  };
+
+  int device = 0;
+  Bytes bytes = 0;
+  std::optional<Frame> vram;
+  std::optional<Frame> host;  // beside `vram` only as the copy of a read-only chunk, or just before a move
+  std::vector<Mapping> mappings;
+  bool read_only = false;
+  bool host_is_current = false;
+  bool shared = false;
+  bool vram_only = false;
+
+  const Frame& frame() const { return vram ? *vram : *host; }
+};
+
+}  // namespace unstall::vram

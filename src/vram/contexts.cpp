@@ -1,0 +1,45 @@
+#include "vram/contexts.h"
+
+#include <algorithm>
+
+namespace unstall::vram {
+
+Context Contexts::current() {
+  thread_local Context last;
+  thread_local std::uint64_t last_generation = 0;
+  Context context;
+  if (cuda_.cuCtxGetCurrent(&context.handle) != CUDA_SUCCESS || context.handle == nullptr) return {};
+  if (context.handle == last.handle && last_generation == generation_) return last;
+  const std::lock_guard lock(mutex_);
+  if (cuda_.cuCtxGetDevice(&context.device) != CUDA_SUCCESS) return {};
+  if (std::none_of(known_.begin(), known_.end(), [&](const Context& each) { return each.handle == context.handle; }))
+    known_.push_back(context);
+  last_generation = generation_;
+  return last = context;
+}
+
+void Contexts::add(CUcontext handle) {
+  if (current().handle == handle) return;
+  const driver::InContext entered(cuda_, handle);
+  current();
+}
+
+void Contexts::forget(CUcontext handle) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(known_, [&](const Context& each) { return each.handle == handle; });
+  ++generation_;
+}
+
+std::vector<Context> Contexts::all() const {
+  const std::lock_guard lock(mutex_);
+  return known_;
+}
+
+Context Contexts::on_device(int device) const {
+  for (const Context& context : all()) {
+    if (context.device == device) return context;
+  }
+  return {};
+}
+
+}  // namespace unstall::vram

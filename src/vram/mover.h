@@ -1,0 +1,61 @@
+#pragma once
+
+#include <span>
+
+#include "vram/chunk.h"
+#include "vram/contexts.h"
+
+namespace unstall::vram {
+
+/// Copies and remaps chunks of one device. The GPUs must be at a standstill. A step that fails is undone, so each chunk
+/// ends up whole in one place or the other.
+///
+/// Arguments do not tell reads from writes, so all that leaves is written back. The link carries both directions at
+/// once: a frame is emptied and refilled piece by piece, while this thread does the remapping.
+class Mover {
+ public:
+  Mover(const driver::Cuda& cuda, Frames& frames) : cuda_(cuda), frames_(frames) {}
+
+  /// `out` gives its frame to `in`, which has the same size. Either may be null: `out` alone frees its frame, and
+  /// `in` alone gets a new one. `out` must already have a host frame.
+  struct Swap {
+    Chunk* out = nullptr;
+    Chunk* in = nullptr;
+  };
+
+  struct Result {
+    Bytes written_back = 0;
+    Bytes fetched = 0;
+    Nanos copy_time = 0;
+  };
+  Result run(const Context& context, std::span<const Swap> swaps);
+
+  void forget(CUcontext context) { queues_.erase(context); }
+
+ private:
+  struct Queues {
+    CUstream out = nullptr;
+    CUstream in = nullptr;
+    CUevent emptied = nullptr;
+  };
+  struct Job {
+    Swap swap;
+    std::optional<Frame> frame;
+    bool copied = false;
+    bool left = false;
+    bool arrived = false;
+    Bytes overwritten = 0;
+  };
+
+  const Queues* queues_of(CUcontext context);
+  bool prepare(Job& job);
+  bool enqueue(Job& job, const Queues& queues, Result& result) const;
+  bool remap(const Chunk& chunk, const Frame& from, const Frame& to) const;
+  void settle(Job& job, const Queues& queues);
+
+  const driver::Cuda& cuda_;
+  Frames& frames_;
+  std::map<CUcontext, Queues> queues_;
+};
+
+}  // namespace unstall::vram
