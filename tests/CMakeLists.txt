@@ -3,7 +3,7 @@ find_package(rapidcheck REQUIRED)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE unstall_import unstall_render unstall_recorder GTest::gtest_main rapidcheck)
+target_link_libraries(unit_tests PRIVATE unstall_import unstall_render unstall_launch GTest::gtest_main rapidcheck)
 target_compile_definitions(unit_tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 target_compile_options(unit_tests PRIVATE -O0)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
@@ -15,16 +15,16 @@ add_library(fuzz_targets OBJECT ${fuzz_sources})
 target_link_libraries(fuzz_targets PRIVATE unstall_import unstall_render)
 target_compile_options(fuzz_targets PRIVATE -O0)
 
-# A driver and a CUPTI under their real names, so that the real recorder runs with no GPU.
-add_library(fake_driver SHARED fake/driver.cpp)
-add_library(fake_cupti SHARED fake/cupti.cpp)
-target_link_libraries(fake_driver PUBLIC cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
-target_link_libraries(fake_cupti PRIVATE fake_driver)
-set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default
-                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake/driver)
-set_target_properties(fake_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13 CXX_VISIBILITY_PRESET default
-                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake/cupti)
-add_executable(fake_program fake/program.cpp)
-target_link_libraries(fake_program PRIVATE fake_driver)
-target_compile_options(fake_program PRIVATE -g)
-set_target_properties(fake_program PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake)
+add_subdirectory(fake)
+
+enable_language(C)
+file(GLOB library_sources CONFIGURE_DEPENDS library/*.cpp library/*.c)
+add_executable(library_tests ${library_sources})
+target_link_libraries(library_tests PRIVATE unstall::unstall fake_driver GTest::gtest_main)
+target_compile_options(library_tests PRIVATE -O0)
+target_compile_definitions(library_tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+add_test(NAME library COMMAND library_tests --gtest_brief=1)
+set_tests_properties(library PROPERTIES LABELS "unit;threads" ENVIRONMENT FAKE_DEVICES=2)
+
+add_custom_target(thread_tests)
+add_dependencies(thread_tests library_tests injected_shim fake_memory_program fake_code_program)

@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 UNSTALL = str(BUILD / "bin/unstall")
 DATA = ROOT / "tests/data"
+CUPTI = str(BUILD / "fake/cupti/libcupti.so.13")
 
 # A shell ignores SIGINT in its background jobs, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -11,10 +11,9 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, UNSTALL, ask, codes, finding, run
+from conftest import BUILD, CUPTI, ROOT, UNSTALL, ask, codes, finding, run
 
 PROGRAM = str(BUILD / "fake/fake_program")
-CUPTI = str(BUILD / "fake/cupti/libcupti.so.13")
 TRACE = "trace.unstall"
 
 

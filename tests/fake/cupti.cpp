@@ -21,9 +21,10 @@ static_assert(sizeof(CUpti_ActivityKernel9) <= kRecordBytes);
 #define NAMED(name) \
   { #name, CUPTI_DRIVER_TRACE_CBID_##name }
 const std::map<std::string_view, CUpti_CallbackId> ids = {
-    NAMED(cuLaunchKernel),    NAMED(cuMemcpyDtoH_v2), NAMED(cuCtxSynchronize), NAMED(cuEventRecord),
-    NAMED(cuStreamWaitEvent), NAMED(cuMemAlloc_v2),   NAMED(cuMemFree_v2),     NAMED(cuProfilerStart),
-    NAMED(cuProfilerStop),    NAMED(cuDeviceGet)};
+    NAMED(cuLaunchKernel),    NAMED(cuMemcpyDtoH_v2), NAMED(cuCtxSynchronize),    NAMED(cuEventRecord),
+    NAMED(cuStreamWaitEvent), NAMED(cuMemAlloc_v2),   NAMED(cuMemFree_v2),        NAMED(cuProfilerStart),
+    NAMED(cuProfilerStop),    NAMED(cuDeviceGet),     NAMED(cuStreamSynchronize), NAMED(cuMemCreate),
+    NAMED(cuMemRelease),      NAMED(cuMemcpyAsync),   NAMED(cuLibraryLoadData),   NAMED(cuModuleLoadData)};
 
 CUpti_CallbackFunc subscriber = nullptr;
 std::array<std::atomic<bool>, 4096> enabled_calls{};

@@ -1,10 +1,11 @@
-// How the fake CUPTI listens to the fake driver.
+// What the fake driver offers beside the real interface: to the fake CUPTI, and to test programs.
 #pragma once
 
 #include <cuda.h>
 
 #include <cstdint>
 #include <ctime>
+#include <string_view>
 
 namespace fake {
 
@@ -25,6 +26,34 @@ struct Hooks {
 };
 
 Hooks& hooks();
+
+/// Device memory keeps only the first word of every 512 bytes.
+constexpr std::size_t kCell = 512;
+constexpr std::size_t kLinkBytesPerNs = 24;
+
+// The kernels that touch memory. Each takes four words, and is slower by the time that its host memory needs.
+constexpr std::string_view kAdd = "add";                 // address, bytes, value, 0 or kOverwrite
+constexpr std::string_view kAddThrough = "add_through";  // table of addresses, bytes at each, value, their number
+constexpr std::string_view kRead = "read";               // address, bytes, passes
+constexpr std::string_view kCheck = "check";             // address, bytes, the value without which it faults
+constexpr std::uint64_t kOverwrite = UINT64_MAX;
+
+/// From now on, calls that make, map or copy memory fail at random.
+void fail_one_call_in(unsigned odds);
+std::size_t host_bytes_behind(CUdeviceptr address, std::size_t bytes);
+
+struct Usage {
+  std::size_t now = 0;
+  std::size_t peak = 0;
+};
+Usage usage(int device);
+
+/// Of modules and kernels.
+struct Loads {
+  unsigned own = 0;  // by the calling thread
+  unsigned all = 0;
+};
+Loads loads();
 
 inline std::uint64_t now() {
   timespec time{};

@@ -1,4 +1,4 @@
-// A CUDA program for the fake driver, which does what its arguments say: fake_program init work=10 sync exit=3
+// A CUDA program for the fake driver, for the recorder's tests.
 #include <cupti.h>
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
@@ -8,12 +8,12 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <map>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "hooks.h"
+#include "script.h"
 
 extern "C" CUresult cuProfilerStart();
 extern "C" CUresult cuProfilerStop();
@@ -117,7 +117,7 @@ void say(const std::string& text) { (void)!write(STDOUT_FILENO, (text + "\n").da
 }  // namespace
 
 int main(int count, char** words) {
-  const std::map<std::string, void (*)(long)> commands = {
+  const fake::Commands commands = {
       {"init", [](long) { cuInit(0); }},
       {"work", [](long n) { work(n); }},
       {"sync", [](long) { cuCtxSynchronize(); }},
@@ -145,12 +145,5 @@ int main(int count, char** words) {
       {"_exit", [](long n) { _exit(static_cast<int>(n)); }},
       {"exit", [](long n) { std::exit(static_cast<int>(n)); }},
   };
-  for (int i = 1; i < count; ++i) {
-    const std::string word = words[i];
-    const std::size_t equals = word.find('=');
-    const auto command = commands.find(word.substr(0, equals));
-    if (command == commands.end()) return 64;
-    command->second(equals == std::string::npos ? 0 : std::strtol(&word[equals + 1], nullptr, 10));
-  }
-  return 0;
+  return fake::run_script(count, words, commands);
 }

@@ -1,0 +1,76 @@
+// Loading code. An image is text that lists its kernels as ".entry NAME", and each of those loads on first use.
+#include <atomic>
+#include <list>
+#include <map>
+#include <sstream>
+
+#include "gpu.h"
+
+using namespace fake;
+
+namespace {
+
+using Module = std::list<std::string>;
+
+auto& modules = *new std::list<Module>;
+auto& is_loaded = *new std::map<const void*, bool>;
+std::atomic<unsigned> all_loads = 0;
+thread_local unsigned own_loads = 0;
+
+CUresult load(void* handle, const void* image) {
+  const Inside inside;
+  Module& module = modules.emplace_back();
+  std::istringstream words(static_cast<const char*>(image));
+  for (std::string word; words >> word;) {
+    if (word == ".entry" && std::getline(words >> std::ws, word, '('))
+      is_loaded[module.emplace_back(word).c_str()] = false;
+  }
+  ++own_loads, ++all_loads;
+  return *static_cast<void**>(handle) = &module, CUDA_SUCCESS;
+}
+
+CUresult find(void* function, const void* module, const char* name) {
+  const Inside inside;
+  for (const std::string& each : *static_cast<const Module*>(module)) {
+    if (each == name) return *static_cast<const void**>(function) = each.c_str(), CUDA_SUCCESS;
+  }
+  return CUDA_ERROR_NOT_FOUND;
+}
+
+}  // namespace
+
+Loads fake::loads() { return {own_loads, all_loads}; }
+
+void fake::note_first_launch(CUfunction function) {
+  const auto found = is_loaded.find(function);
+  if (found != is_loaded.end() && !std::exchange(found->second, true)) ++own_loads, ++all_loads;
+}
+
+CUresult cuLibraryLoadData(CUlibrary* library, const void* code, CUjit_option* jit, void** jit_values,
+                           unsigned jit_count, CUlibraryOption* options, void** values, unsigned count) {
+  const cuLibraryLoadData_params parameters{library, code, jit, jit_values, jit_count, options, values, count};
+  return traced("cuLibraryLoadData", &parameters, [&](std::uint32_t) { return load(library, code); });
+}
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  const cuModuleLoadData_params parameters{module, image};
+  return traced("cuModuleLoadData", &parameters, [&](std::uint32_t) { return load(module, image); });
+}
+
+CUresult cuModuleUnload(CUmodule /*module*/) { return CUDA_SUCCESS; }
+CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
+  return find(kernel, library, name);
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  return find(function, module, name);
+}
+
+CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
+  return *function = reinterpret_cast<CUfunction>(kernel), CUDA_SUCCESS;
+}
+
+CUresult cuFuncLoad(CUfunction function) {
+  const Inside inside;
+  return note_first_launch(function), CUDA_SUCCESS;
+}

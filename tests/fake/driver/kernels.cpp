@@ -1,0 +1,149 @@
+// Launches, captures and graphs. A kernel's handle is its name, and the shared memory that it asks for is its duration
+// in microseconds. hooks.h lists the kernels that touch memory.
+#include <array>
+#include <atomic>
+#include <list>
+#include <map>
+#include <span>
+
+#include "gpu.h"
+
+using namespace fake;
+
+struct CUgraphNode_st {
+  const char* name = nullptr;
+  unsigned blocks = 0;
+  unsigned microseconds = 0;
+  std::array<std::uint64_t, 4> words{};
+  std::array<void*, 4> pointers{};
+};
+
+struct CUgraph_st {
+  std::list<CUgraphNode_st> nodes;
+  bool spoilt = false;
+};
+
+namespace {
+
+auto& graphs = *new std::list<CUgraph_st>;
+auto& captures = *new std::map<CUstream, CUgraph>;
+thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+bool has_arguments(std::string_view name) {
+  return name == kAdd || name == kAddThrough || name == kRead || name == kCheck;
+}
+
+std::vector<Range> ranges_of(const CUgraphNode_st& kernel, int device) {
+  const auto [address, bytes, value, count] = kernel.words;
+  if (kernel.name != kAddThrough) return {{address, bytes}};
+  std::vector<Range> ranges;
+  each_cell({address, count * kCell}, device, [&, size = bytes](std::uint64_t& cell) {
+    ranges.push_back({cell, size});
+  });
+  return ranges;
+}
+
+void run(const CUgraphNode_st& kernel, int device) {
+  const std::uint64_t value = kernel.words[2];
+  const bool checks = kernel.name == kCheck;
+  for (const Range& range : ranges_of(kernel, device)) {
+    if (kernel.name == kRead) return void(bytes_on_host(range));
+    each_cell(range, device, [&](std::uint64_t& cell) {
+      if (checks && cell != value) fault("a cell holds " + std::to_string(cell) + ", not " + std::to_string(value));
+      if (!checks) cell = kernel.words[3] == kOverwrite ? value : cell + value;
+    });
+  }
+}
+
+void submit(const CUgraphNode_st& kernel, CUstream stream, std::uint32_t correlation) {
+  Work work{.duration = std::uint64_t{kernel.microseconds} * 1000,
+            .operation = {.correlation = correlation, .kernel = kernel.name, .blocks = kernel.blocks}};
+  if (has_arguments(kernel.name)) {
+    const int device = device_of(current_context());
+    const std::uint64_t passes = kernel.name == kRead ? kernel.words[2] : 1;
+    for (const Range& range : ranges_of(kernel, device))
+      work.duration += passes * bytes_on_host(range) / kLinkBytesPerNs;
+    work.touches = [=] { return ranges_of(kernel, device); };
+    work.effect = [=] { run(kernel, device); };
+  }
+  enqueue(stream, std::move(work));
+}
+
+}  // namespace
+
+bool fake::is_capturing(CUstream stream) { return captures.contains(stream); }
+
+void fake::disturb_captures(bool relaxable) {
+  if (relaxable && capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return;
+  for (const auto& [stream, graph] : captures) graph->spoilt = true;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned /*y*/, unsigned /*z*/, unsigned /*x*/,
+                        unsigned /*y*/, unsigned /*z*/, unsigned microseconds, CUstream stream, void** arguments,
+                        void** extra) {
+  CUgraphNode_st kernel{reinterpret_cast<const char*>(function), blocks, microseconds};
+  for (std::size_t i = 0; i < kernel.words.size() && has_arguments(kernel.name); ++i)
+    kernel.words.at(i) =
+        *(arguments != nullptr ? static_cast<std::uint64_t*>(arguments[i]) : static_cast<std::uint64_t*>(extra[1]) + i);
+  const auto launch = [&](std::uint32_t correlation) {
+    const Inside inside;
+    note_first_launch(function);
+    is_capturing(stream) ? captures[stream]->nodes.push_back(kernel) : submit(kernel, stream, correlation);
+    return CUDA_SUCCESS;
+  };
+  return traced("cuLaunchKernel", nullptr, launch, kernel.name);
+}
+
+CUresult cuFuncGetParamInfo(CUfunction function, std::size_t index, std::size_t* offset, std::size_t* bytes) {
+  if (index >= 4 || !has_arguments(reinterpret_cast<const char*>(function))) return CUDA_ERROR_INVALID_VALUE;
+  return *offset = 8 * index, *bytes = 8, CUDA_SUCCESS;
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  return std::swap(*mode, capture_mode), CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  const Inside inside;
+  return captures[stream] = &graphs.emplace_back(), CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  const Inside inside;
+  return *status = is_capturing(stream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE, CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  const Inside inside;
+  *graph = captures.extract(stream).mapped();
+  return (*graph)->spoilt ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiate(CUgraphExec* executable, CUgraph graph, unsigned long long /*flags*/) {
+  return *executable = reinterpret_cast<CUgraphExec>(graph), CUDA_SUCCESS;
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+  const Inside inside;
+  for (const CUgraphNode_st& node : reinterpret_cast<CUgraph>(executable)->nodes) submit(node, stream, 0);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, std::size_t* count) {
+  *count = graph->nodes.size();
+  for (CUgraphNode_st& node : graph->nodes) {
+    if (nodes != nullptr) *nodes++ = &node;
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode /*node*/, CUgraphNodeType* type) {
+  return *type = CU_GRAPH_NODE_TYPE_KERNEL, CUDA_SUCCESS;
+}
+
+CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* kernel) {
+  for (std::size_t i = 0; i < node->words.size(); ++i) node->pointers.at(i) = &node->words.at(i);
+  *kernel = {.func = reinterpret_cast<CUfunction>(const_cast<char*>(node->name)),
+             .kernelParams = node->pointers.data()};
+  return CUDA_SUCCESS;
+}

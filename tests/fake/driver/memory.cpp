@@ -1,0 +1,284 @@
+// Allocation, the virtual memory API and copies.
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "gpu.h"
+
+using namespace fake;
+
+namespace {
+
+constexpr std::size_t kGranularity = std::size_t{2} << 20U;
+constexpr int kHost = -1;
+
+struct Physical {
+  Physical(int where, std::size_t size);
+  Physical(const Physical&) = delete;
+  Physical& operator=(const Physical&) = delete;
+  ~Physical();
+
+  int device;
+  std::size_t bytes;
+  std::vector<std::uint64_t> cells;
+};
+
+struct Mapping {
+  std::shared_ptr<Physical> memory;
+  std::set<int> devices;
+};
+
+struct Memory {
+  std::map<int, std::size_t> used;
+  std::map<int, std::size_t> peak;
+  std::map<CUmemGenericAllocationHandle, std::shared_ptr<Physical>> handles;
+  std::map<CUdeviceptr, Mapping> mappings;
+  CUdeviceptr next_address = CUdeviceptr{0x7e} << 40U;
+  CUmemGenericAllocationHandle last_handle = 0;
+}& memory = *new Memory;
+
+Physical::Physical(int where, std::size_t size) : device(where), bytes(size), cells((size + kCell - 1) / kCell) {
+  memory.peak[device] = std::max(memory.peak[device], memory.used[device] += bytes);
+}
+
+Physical::~Physical() { memory.used[device] -= bytes; }
+
+bool has_room(int device, std::size_t bytes) { return device == kHost || bytes <= card_bytes() - memory.used[device]; }
+
+CUdeviceptr reserve(std::size_t bytes) {
+  return std::exchange(memory.next_address, memory.next_address + (bytes / kGranularity + 2) * kGranularity);
+}
+
+auto holder(CUdeviceptr address) {
+  auto after = memory.mappings.upper_bound(address);
+  if (after == memory.mappings.begin()) return memory.mappings.end();
+  return --after, address - after->first < after->second.memory->bytes ? after : memory.mappings.end();
+}
+
+/// Calls `visit(mapping, offset, bytes)` for each piece.
+void each_piece(Range range, auto visit) {
+  while (range.bytes != 0) {
+    const auto found = holder(range.address);
+    if (found == memory.mappings.end()) fault("address " + std::to_string(range.address) + " is not mapped");
+    const std::size_t offset = range.address - found->first;
+    const std::size_t bytes = std::min(range.bytes, found->second.memory->bytes - offset);
+    visit(found->second, offset, bytes);
+    range = {range.address + bytes, range.bytes - bytes};
+  }
+}
+
+CUresult copy_now(CUdeviceptr address, std::size_t bytes, std::uint32_t correlation, auto transfer) {
+  Inside inside;
+  const std::uint64_t end =
+      enqueue(nullptr, {.duration = 2000 + bytes / 8,
+                        .operation = {.correlation = correlation, .bytes = bytes},
+                        .touches =
+                            [=] {
+                              return std::vector<Range>{{address, address == 0 ? 0 : bytes}};
+                            },
+                        .effect =
+                            [=, device = device_of(current_context())] {
+                              std::size_t index = 0;
+                              each_cell({address, address == 0 ? 0 : bytes}, device,
+                                        [&](std::uint64_t& cell) { transfer(cell, kCell * index++); });
+                            }});
+  inside.lock.unlock();
+  wait_until(end);
+  return Inside(), CUDA_SUCCESS;
+}
+
+}  // namespace
+
+void fake::each_cell(Range range, int device, const std::function<void(std::uint64_t&)>& visit) {
+  each_piece(range, [&](const Mapping& mapping, std::size_t offset, std::size_t bytes) {
+    if (!mapping.devices.contains(device)) fault("device " + std::to_string(device) + " has no access");
+    for (std::size_t i = offset / kCell; i * kCell < offset + bytes; ++i) visit(mapping.memory->cells[i]);
+  });
+}
+
+std::size_t fake::bytes_on_host(Range range) {
+  std::size_t total = 0;
+  each_piece(range, [&](const Mapping& mapping, std::size_t, std::size_t bytes) {
+    total += mapping.memory->device == kHost ? bytes : 0;
+  });
+  return total;
+}
+
+std::size_t fake::host_bytes_behind(CUdeviceptr address, std::size_t bytes) {
+  const Inside inside;
+  return bytes_on_host({address, bytes});
+}
+
+Usage fake::usage(int device) {
+  const Inside inside;
+  return {memory.used[device], memory.peak[device]};
+}
+
+CUresult cuMemGetInfo(std::size_t* free, std::size_t* total) {
+  const Inside inside;
+  return *total = card_bytes(), *free = *total - memory.used[device_of(current_context())], CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc(CUdeviceptr* address, std::size_t bytes) {
+  const cuMemAlloc_v2_params parameters{address, bytes};
+  return traced("cuMemAlloc_v2", &parameters, [&](std::uint32_t) {
+    const Inside inside;
+    const int device = device_of(current_context());
+    if (!has_room(device, bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
+    memory.mappings[*address = reserve(bytes)] = {std::make_shared<Physical>(device, bytes), {0, 1, 2, 3}};
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  return traced("cuMemFree_v2", &address, [&](std::uint32_t) {
+    const Inside inside;
+    return memory.mappings.erase(address) == 1 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  });
+}
+
+CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice device) {
+  return *pool = reinterpret_cast<CUmemoryPool>(std::uintptr_t{0x200} + device), CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetMemPool(CUmemoryPool* pool, CUdevice device) { return cuDeviceGetDefaultMemPool(pool, device); }
+
+CUresult cuMemAllocAsync(CUdeviceptr* address, std::size_t bytes, CUstream /*stream*/) {
+  return cuMemAlloc(address, bytes);
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
+  return cuStreamSynchronize(stream), cuMemFree(address);
+}
+CUresult cuIpcGetMemHandle(CUipcMemHandle* /*handle*/, CUdeviceptr /*address*/) { return CUDA_SUCCESS; }
+
+/// Makes a buffer of VRAM for itself, as the real driver does for code and local memory.
+CUresult cuArrayCreate(CUarray* array, const CUDA_ARRAY_DESCRIPTOR* shape) {
+  return cuMemAlloc(reinterpret_cast<CUdeviceptr*>(array), shape->Width * shape->Height);
+}
+
+CUresult cuMemGetAllocationGranularity(std::size_t* bytes, const CUmemAllocationProp* /*kind*/,
+                                       CUmemAllocationGranularity_flags /*which*/) {
+  return *bytes = kGranularity, CUDA_SUCCESS;
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, std::size_t bytes, const CUmemAllocationProp* kind,
+                     unsigned long long flags) {
+  const cuMemCreate_params parameters{handle, bytes, kind, flags};
+  return traced("cuMemCreate", &parameters, [&](std::uint32_t) {
+    const Inside inside;
+    const int device = kind->location.type == CU_MEM_LOCATION_TYPE_DEVICE ? kind->location.id : kHost;
+    if (bytes % kGranularity != 0) return CUDA_ERROR_INVALID_VALUE;
+    if (!has_room(device, bytes) || should_fail()) return CUDA_ERROR_OUT_OF_MEMORY;
+    memory.handles[*handle = ++memory.last_handle] = std::make_shared<Physical>(device, bytes);
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
+  return traced("cuMemRelease", &handle, [&](std::uint32_t) {
+    const Inside inside;
+    if (memory.handles.erase(handle) != 1) fault("an unknown handle was released");
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuMemExportToShareableHandle(void* /*out*/, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType /*type*/, unsigned long long /*flags*/) {
+  const Inside inside;
+  const auto found = memory.handles.find(handle);
+  return found != memory.handles.end() && found->second->device != kHost ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr* address, std::size_t bytes, std::size_t /*alignment*/, CUdeviceptr /*hint*/,
+                             unsigned long long /*flags*/) {
+  const Inside inside;
+  return should_fail() ? CUDA_ERROR_OUT_OF_MEMORY : (*address = reserve(bytes), CUDA_SUCCESS);
+}
+
+CUresult cuMemAddressFree(CUdeviceptr address, std::size_t bytes) {
+  const Inside inside;
+  const auto next = memory.mappings.lower_bound(address);
+  if (next != memory.mappings.end() && next->first < address + bytes) fault("a mapped range was freed");
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemMap(CUdeviceptr address, std::size_t bytes, std::size_t offset, CUmemGenericAllocationHandle handle,
+                  unsigned long long /*flags*/) {
+  const Inside inside;
+  const auto found = memory.handles.find(handle);
+  if (found == memory.handles.end() || found->second->bytes != bytes || offset != 0 ||
+      holder(address) != memory.mappings.end()) {
+    fault("a bad mapping was asked for");
+  }
+  return should_fail() ? CUDA_ERROR_OUT_OF_MEMORY : (memory.mappings[address] = {found->second}, CUDA_SUCCESS);
+}
+
+CUresult cuMemUnmap(CUdeviceptr address, std::size_t bytes) {
+  const Inside inside;
+  if (is_in_use({address, bytes})) fault("a range was unmapped while queued work uses it");
+  each_piece({address, bytes}, [](auto&&...) {});
+  memory.mappings.erase(memory.mappings.find(address), memory.mappings.lower_bound(address + bytes));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemSetAccess(CUdeviceptr address, std::size_t bytes, const CUmemAccessDesc* access, std::size_t count) {
+  const Inside inside;
+  if (should_fail()) return CUDA_ERROR_OUT_OF_MEMORY;
+  each_piece({address, bytes}, [&](Mapping& mapping, std::size_t, std::size_t) {
+    for (std::size_t i = 0; i < count; ++i) mapping.devices.insert(access[i].location.id);
+  });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuPointerGetAttribute(void* out, CUpointer_attribute which, CUdeviceptr address) {
+  const Inside inside;
+  const auto found = holder(address);
+  if (found == memory.mappings.end() || which != CU_POINTER_ATTRIBUTE_MEMORY_TYPE) return CUDA_ERROR_INVALID_VALUE;
+  *static_cast<unsigned*>(out) = found->second.memory->device == kHost ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetAddressRange(CUdeviceptr* base, std::size_t* bytes, CUdeviceptr address) {
+  const Inside inside;
+  const auto found = holder(address);
+  if (found == memory.mappings.end()) return CUDA_ERROR_NOT_FOUND;
+  return *base = found->first, *bytes = found->second.memory->bytes, CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
+  return traced("cuMemcpyAsync", nullptr, [&](std::uint32_t correlation) {
+    const Inside inside;
+    if (should_fail()) return CUDA_ERROR_OUT_OF_MEMORY;
+    const auto copy = [=, device = device_of(current_context())] {
+      std::vector<std::uint64_t> cells;
+      each_cell({from, bytes}, device, [&](std::uint64_t& cell) { cells.push_back(cell); });
+      each_cell({to, bytes}, device, [next = cells.begin()](std::uint64_t& cell) mutable { cell = *next++; });
+    };
+    enqueue(stream, {.duration = bytes / kLinkBytesPerNs,
+                     .operation = {.correlation = correlation, .bytes = bytes},
+                     .touches =
+                         [=] {
+                           return std::vector<Range>{{to, bytes}, {from, bytes}};
+                         },
+                     .effect = copy});
+    return CUDA_SUCCESS;
+  });
+}
+
+/// From address 0 it only takes the time.
+CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, std::size_t bytes) {
+  return traced("cuMemcpyDtoH_v2", nullptr, [&](std::uint32_t correlation) {
+    return copy_now(from, bytes, correlation, [to](std::uint64_t& cell, std::size_t offset) {
+      std::memcpy(static_cast<char*>(to) + offset, &cell, sizeof cell);
+    });
+  });
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, std::size_t bytes) {
+  return copy_now(to, bytes, 0, [from](std::uint64_t& cell, std::size_t offset) {
+    std::memcpy(&cell, static_cast<const char*>(from) + offset, sizeof cell);
+  });
+}

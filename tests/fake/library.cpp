@@ -1,0 +1,13 @@
+// Built under several names, since the shim tells callers apart by their library.
+#include <cuda.h>
+#include <dlfcn.h>
+
+extern "C" {
+
+extern const char library_code[];
+const char library_code[] = ".entry from_library( .entry never_used(";
+
+// Each has work left after its call, so that its frame stays on the stack.
+int library_allocate(CUdeviceptr* address, std::size_t bytes) { return cuMemAlloc(address, bytes) + 1000; }
+bool library_is_last() { return dlsym(RTLD_NEXT, "library_allocate") == nullptr; }
+}

@@ -1,0 +1,320 @@
+// Programs that use more memory than they have, and check every cell of it. Sizes are in MiB.
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <random>
+#include <thread>
+#include <vector>
+
+#include "hooks.h"
+#include "script.h"
+#include "unstall/memory_hints.h"
+
+using namespace fake;
+
+namespace {
+
+constexpr std::size_t kMiB = std::size_t{1} << 20U;
+
+struct Buffer {
+  CUdeviceptr address = 0;
+  std::size_t bytes = 0;
+  std::uint64_t value = 0;  // of every cell
+};
+
+std::vector<Buffer> buffers;
+bool failures_expected = false;
+
+void launch(std::string_view kernel, std::array<std::uint64_t, 4> words, CUstream stream = nullptr,
+            unsigned microseconds = 30) {
+  std::array<void*, 4> arguments{words.data(), &words[1], &words[2], &words[3]};
+  std::size_t bytes = sizeof words;
+  std::array<void*, 5> block{CU_LAUNCH_PARAM_BUFFER_POINTER, words.data(), CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes};
+  const bool as_block = kernel == kRead;
+  // The grid follows the size of the problem.
+  const auto blocks = static_cast<unsigned>(kernel == kRead ? words[2] + 1 : 1);
+  require(cuLaunchKernel(reinterpret_cast<CUfunction>(const_cast<char*>(kernel.data())), blocks, 1, 1, 1, 1, 1,
+                         microseconds, stream, as_block ? nullptr : arguments.data(),
+                         as_block ? block.data() : nullptr));
+}
+
+Buffer fill(CUdeviceptr address, std::size_t bytes, CUstream stream = nullptr) {
+  launch(kAdd, {address, bytes, address, kOverwrite}, stream);
+  return {address, bytes, address};
+}
+
+void add(Buffer& buffer, CUstream stream = nullptr) {
+  launch(kAdd, {buffer.address, buffer.bytes, 1}, stream);
+  ++buffer.value;
+}
+
+void check(const Buffer& buffer, CUstream stream = nullptr) {
+  launch(kCheck, {buffer.address, buffer.bytes, buffer.value}, stream);
+}
+
+void allocate(long size) {
+  CUdeviceptr address = 0;
+  require(cuMemAlloc(&address, size * kMiB));
+  buffers.push_back(fill(address, size * kMiB));
+}
+
+void check_all(long /*unused*/) {
+  for (const Buffer& buffer : buffers) check(buffer);
+  require(cuCtxSynchronize());
+}
+
+void use_last(long steps) {
+  for (long i = 0; i < steps; ++i) add(buffers.back()), require(cuCtxSynchronize());
+}
+
+void sweep(long passes) {
+  for (const Buffer& buffer : buffers)
+    launch(kRead, {buffer.address, buffer.bytes, std::uint64_t(passes)}, nullptr, 200);
+  require(cuCtxSynchronize());
+}
+
+CUstream new_stream() {
+  CUstream stream = nullptr;
+  while (cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) require(failures_expected);
+  return stream;
+}
+
+/// Reaches the buffer only through a pointer in device memory, so that the shim cannot see it.
+void add_unseen(Buffer& buffer, CUdeviceptr table, CUstream stream) {
+  require(cuStreamSynchronize(stream));
+  require(cuMemcpyHtoD(table, &buffer.address, sizeof buffer.address));
+  launch(kAddThrough, {table, buffer.bytes, 1, 1}, stream, 500);
+  ++buffer.value;
+}
+
+void act_at_random(unsigned seed, int device) {
+  enter_device(device);
+  std::minstd_rand random(seed);
+  CUstream stream = new_stream();
+  CUdeviceptr table = 0;
+  while (cuMemAlloc(&table, kCell) != CUDA_SUCCESS) require(failures_expected);
+  std::array<Buffer, 4> own{};
+  for (int turn = 0; turn < 150; ++turn) {
+    Buffer& buffer = own.at(random() % own.size());
+    const auto choice = random() % 16;
+    if (buffer.bytes == 0) {
+      const std::size_t bytes = choice % 4 == 0 ? kCell * (1 + random() % 900) : kMiB * (1 + random() % 12);
+      CUdeviceptr address = 0;
+      const CUresult result = choice < 8 ? cuMemAlloc(&address, bytes) : cuMemAllocAsync(&address, bytes, stream);
+      require(result == CUDA_SUCCESS || (failures_expected && result == CUDA_ERROR_OUT_OF_MEMORY));
+      if (result == CUDA_SUCCESS) buffer = fill(address, bytes, stream);
+    } else if (choice < 2) {
+      check(buffer, stream);
+      require(choice == 0 ? cuMemFree(buffer.address) : cuMemFreeAsync(buffer.address, stream));
+      buffer = {};
+    } else if (choice < 6) {
+      add_unseen(buffer, table, stream);
+    } else if (choice < 12) {
+      launch(kRead, {buffer.address, buffer.bytes, 12}, stream);
+    } else {
+      add(buffer, stream), check(buffer, stream);
+    }
+  }
+  for (const Buffer& buffer : own) check(buffer, stream);
+  require(cuStreamSynchronize(stream));
+}
+
+void stress(long seed) {
+  int devices = 0;
+  require(cuDeviceGetCount(&devices));
+  std::vector<std::jthread> threads;
+  for (int i = 0; i < 4; ++i) threads.emplace_back(act_at_random, seed * 10 + i + 1, i % devices);
+}
+
+/// Allocates inside the capture, as PyTorch does, while another thread launches work that wants memory moved.
+void capture_and_replay(long replays) {
+  CUstream stream = new_stream();
+  CUgraph graph = nullptr;
+  CUgraphExec executable = nullptr;
+  require(cuCtxSynchronize());
+  require(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  CUdeviceptr scratch = 0;
+  require(cuMemAlloc(&scratch, 40 * kMiB));
+  std::jthread([] {
+    enter_device(0);
+    for (int i = 0; i < 12; ++i) launch(kRead, {buffers[i % 2].address, buffers[i % 2].bytes, 8});
+  }).join();
+  check(fill(scratch, 40 * kMiB, stream), stream);
+  launch(kAdd, {buffers[0].address, buffers[0].bytes, 1}, stream);
+  require(cuStreamEndCapture(stream, &graph));
+  require(cuGraphInstantiate(&executable, graph, 0));
+  for (long i = 0; i < replays; ++i) require(cuGraphLaunch(executable, stream)), ++buffers[0].value;
+  require(cuStreamSynchronize(stream));
+}
+
+std::vector<CUmemGenericAllocationHandle> pages;
+
+/// One range that grows by pages of 20 MiB, like PyTorch's expandable segments.
+void map_pages(long count) {
+  constexpr std::size_t kPage = 20 * kMiB;
+  const CUmemAllocationProp kind{.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+  const CUmemAccessDesc access{kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  CUdeviceptr start = 0;
+  require(cuMemAddressReserve(&start, count * kPage, 0, 0, 0));
+  for (long i = 0; i < count; ++i) {
+    require(cuMemCreate(&pages.emplace_back(), kPage, &kind, 0));
+    require(cuMemMap(start + i * kPage, kPage, 0, pages.back(), 0));
+    require(cuMemSetAccess(start + i * kPage, kPage, &access, 1));
+    buffers.push_back(fill(start + i * kPage, kPage));
+  }
+}
+
+void unmap_pages(long /*unused*/) {
+  require(cuCtxSynchronize());
+  require(cuMemUnmap(buffers[0].address, buffers.size() * buffers[0].bytes));
+  for (const CUmemGenericAllocationHandle page : pages) require(cuMemRelease(page));
+  buffers.clear();
+}
+
+void export_page(long index) {
+  int descriptor = 0;
+  require(cuMemExportToShareableHandle(&descriptor, pages.at(index), CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
+}
+
+void ask_about_memory(long /*unused*/) {
+  for (const Buffer& buffer : buffers) {
+    const CUdeviceptr last = buffer.address + buffer.bytes - 1;
+    unsigned type = 0;
+    Buffer found;
+    require(cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, last));
+    require(cuMemGetAddressRange(&found.address, &found.bytes, last));
+    require(type == CU_MEMORYTYPE_DEVICE && found.address == buffer.address && found.bytes == buffer.bytes);
+  }
+  std::size_t free = 0;
+  std::size_t total = 0;
+  require(cuMemGetInfo(&free, &total));
+  print("free", free / kMiB), print("total", total / kMiB);
+}
+
+void allocate_by_lookups(long size) {
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW);
+  const auto look_up = reinterpret_cast<decltype(&cuGetProcAddress)>(dlsym(driver, "cuGetProcAddress_v2"));
+  void* found = nullptr;
+  require(look_up("cuMemAlloc", &found, 13000, 0, nullptr));
+  for (void* function : {found, dlsym(driver, "cuMemAlloc_v2"), dlsym(RTLD_DEFAULT, "cuMemAlloc_v2")}) {
+    CUdeviceptr address = 0;
+    require(reinterpret_cast<decltype(&cuMemAlloc)>(function)(&address, size * kMiB));
+    buffers.push_back(fill(address, size * kMiB));
+  }
+}
+
+void* open_library(const char* name) {
+  return dlopen((std::string(FAKE_FOLDER "/") + name).c_str(), RTLD_NOW | RTLD_GLOBAL);
+}
+
+CUresult allocate_in(const char* library, CUdeviceptr* address, std::size_t bytes) {
+  const auto function =
+      reinterpret_cast<int (*)(CUdeviceptr*, std::size_t)>(dlsym(open_library(library), "library_allocate"));
+  return static_cast<CUresult>(function(address, bytes) - 1000);
+}
+
+/// PyTorch gives its idle blocks back only when an allocation fails. Here the first buffer is idle.
+void allocate_like_torch(long size) {
+  CUdeviceptr address = 0;
+  if (allocate_in("libc10_cuda.so", &address, size * kMiB) != CUDA_SUCCESS) {
+    require(cuMemFree(buffers.front().address));
+    buffers.erase(buffers.begin());
+    require(allocate_in("libc10_cuda.so", &address, size * kMiB));
+  }
+  buffers.push_back(fill(address, size * kMiB));
+}
+
+void allocate_like_nccl(long size) {
+  CUdeviceptr address = 0;
+  CUipcMemHandle handle{};
+  require(allocate_in("libnccl.so", &address, size * kMiB));
+  require(cuIpcGetMemHandle(&handle, address));
+  buffers.push_back(fill(address, size * kMiB));
+}
+
+void check_next_symbol(long /*unused*/) {
+  require(reinterpret_cast<bool (*)()>(dlsym(open_library("libnccl.so"), "library_is_last"))());
+}
+
+void hint_last(unstall_hint hint, long value) {
+  const Buffer& buffer = buffers.back();
+  print("hint",
+        unstall_memory_hint(reinterpret_cast<void*>(buffer.address), buffer.bytes, hint, static_cast<int>(value)));
+}
+
+void write_from_peer(long /*unused*/) {
+  require(cuCtxSynchronize());
+  CUcontext owner = enter_device(0);
+  enter_device(1);
+  static const CUresult enabled = cuCtxEnablePeerAccess(owner, 0);
+  require(enabled);
+  for (Buffer& buffer : buffers) add(buffer);
+  require(cuCtxSynchronize());
+  enter_device(0);
+}
+
+void report(long /*unused*/) {
+  std::printf("outside=");
+  for (const Buffer& buffer : buffers) std::printf("%zu,", host_bytes_behind(buffer.address, buffer.bytes) / kMiB);
+  std::printf("\n");
+  print("vram", usage(0).now / kMiB), print("peak", std::max(usage(0).peak, usage(1).peak) / kMiB);
+}
+
+}  // namespace
+
+int main(int count, char** words) {
+  enter_device(0);
+  return run_script(
+      count, words,
+      {{"allocate", allocate},
+       {"try",
+        [](long size) {
+          CUdeviceptr address = 0;
+          print("result", cuMemAlloc(&address, size * kMiB));
+        }},
+       {"free-first", [](long) { require(cuMemFree(buffers.front().address)), buffers.erase(buffers.begin()); }},
+       {"check", check_all},
+       {"use-last", use_last},
+       {"reverse", [](long) { std::reverse(buffers.begin(), buffers.end()); }},
+       {"sweep", sweep},
+       {"stress", stress},
+       {"failures", [](long odds) { failures_expected = true, fail_one_call_in(static_cast<unsigned>(odds)); }},
+       {"graph", capture_and_replay},
+       {"pages", map_pages},
+       {"unmap", unmap_pages},
+       {"export", export_page},
+       {"ask", ask_about_memory},
+       {"lookups", allocate_by_lookups},
+       {"next", check_next_symbol},
+       {"torch", allocate_like_torch},
+       {"nccl", allocate_like_nccl},
+       {"peer", write_from_peer},
+       {"persistent",
+        [](long ms) {
+          launch(kRead, {buffers[0].address, buffers[0].bytes}, new_stream(), ms * 1000);
+        }},
+       {"use-last-on-stream",
+        [](long steps) {
+          for (long i = 0; i < steps; ++i) add(buffers.back()), require(cuStreamSynchronize(nullptr));
+        }},
+       {"array",
+        [](long size) {
+          CUarray array = nullptr;
+          const CUDA_ARRAY_DESCRIPTOR shape{kMiB, std::size_t(size)};
+          require(cuArrayCreate(&array, &shape));
+        }},
+       {"ipc",
+        [](long) {
+          CUipcMemHandle handle{};
+          print("result", cuIpcGetMemHandle(&handle, buffers[0].address));
+        }},
+       {"vram-only", [](long value) { hint_last(UNSTALL_HINT_VRAM_ONLY, value); }},
+       {"priority", [](long value) { hint_last(UNSTALL_HINT_PRIORITY, value); }},
+       {"read-only", [](long value) { hint_last(UNSTALL_HINT_READ_ONLY, value); }},
+       {"release", [](long) { require(cuCtxSynchronize()), require(cuDevicePrimaryCtxRelease(0)), buffers.clear(); }},
+       {"report", report},
+       {"read", [](long) { (void)std::getchar(); }},
+       {"crash", [](long) { std::abort(); }}});
+}
