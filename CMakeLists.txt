@@ -32,6 +32,7 @@ if(UNSTALL_LIBRARY_ONLY)
 endif()
 
 include(cmake/dependencies.cmake)
+include(cmake/page.cmake)
 add_subdirectory(src)
 if(UNSTALL_TESTS)
   enable_testing()

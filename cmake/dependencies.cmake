@@ -1,22 +1,45 @@
-find_package(PkgConfig REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(simdjson REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(SQLite3 REQUIRED)
-pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
-pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw)
+macro(unstall_find_libraries)
+  foreach(package CLI11 fmt simdjson nlohmann_json SQLite3)
+    find_package(${package} ${ARGN})
+  endforeach()
+  find_path(ISAL_HEADERS isa-l/igzip_lib.h ${ARGN})
+  find_library(ISAL_LIBRARY isal ${ARGN})
+  find_path(DW_HEADERS elfutils/libdwfl.h ${ARGN})
+  find_library(DW_LIBRARY dw ${ARGN})
+  find_path(PROTOZERO_HEADERS protozero/pbf_writer.hpp ${ARGN})
+  find_path(ZSTD_HEADERS zstd.h ${ARGN})
+  # Static, since the recorder must bring no shared library into a program that may have another version of it.
+  find_library(ZSTD_ARCHIVE libzstd.a ${ARGN})
+endmacro()
 
-# Static, since the recorder must bring no shared library into a program that may have another version of it.
-find_library(ZSTD_ARCHIVE libzstd.a REQUIRED)
+# pip cannot install system packages, so for it those that are missing are unpacked into the build folder.
+find_program(APT_GET apt-get)
+if(SKBUILD AND APT_GET)
+  unstall_find_libraries()
+  if(NOT (CLI11_FOUND AND fmt_FOUND AND simdjson_FOUND AND nlohmann_json_FOUND AND SQLite3_FOUND AND ISAL_LIBRARY
+          AND DW_LIBRARY AND PROTOZERO_HEADERS AND ZSTD_ARCHIVE))
+    execute_process(COMMAND bash ${PROJECT_SOURCE_DIR}/scripts/libraries ${PROJECT_BINARY_DIR}/debian
+                    COMMAND_ERROR_IS_FATAL ANY)
+    list(APPEND CMAKE_PREFIX_PATH ${PROJECT_BINARY_DIR}/debian/usr)
+  endif()
+endif()
+unstall_find_libraries(REQUIRED)
+include_directories(SYSTEM ${ISAL_HEADERS} ${DW_HEADERS} ${PROTOZERO_HEADERS} ${ZSTD_HEADERS})
 
-# Only NVIDIA's headers are needed, from a toolkit or from the wheels that scripts/setup unpacks.
-file(GLOB wheel_roots ${PROJECT_SOURCE_DIR}/.deps/nvidia/*)
+# Only NVIDIA's headers are needed, of CUDA 13 or later: from the wheels that scripts/setup or pip unpack, or a toolkit.
+file(GLOB roots ${PROJECT_SOURCE_DIR}/.deps/nvidia/*)
+foreach(toolkit $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda)
+  if(EXISTS ${toolkit}/include/cuda.h)
+    file(STRINGS ${toolkit}/include/cuda.h recent REGEX "define CUDA_VERSION 1[3-9]")
+    if(recent)
+      list(APPEND roots ${toolkit})
+    endif()
+  endif()
+endforeach()
+list(TRANSFORM CMAKE_PREFIX_PATH APPEND /nvidia/cu13 OUTPUT_VARIABLE pip_roots)
 add_library(cuda_headers INTERFACE)
 foreach(header cupti.h cuda.h cuda_occupancy.h crt/host_defines.h nvtx3/nvToolsExt.h)
   string(MAKE_C_IDENTIFIER "FOLDER_OF_${header}" folder)
-  find_path(${folder} ${header} REQUIRED
-            HINTS ${wheel_roots} ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
-            PATH_SUFFIXES include extras/CUPTI/include)
+  find_path(${folder} ${header} REQUIRED HINTS ${roots} ${pip_roots} PATH_SUFFIXES include extras/CUPTI/include)
   target_include_directories(cuda_headers SYSTEM INTERFACE ${${folder}})
 endforeach()

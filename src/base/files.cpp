@@ -43,8 +43,6 @@ std::string read_file(const std::string& path, Bytes most) {
 }
 
 void write_file(const std::string& path, std::string_view contents) {
-  if (struct stat status{}; stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
-    return write_directly(path, path, contents);
   const Replacement replacement(path);
   write_directly(replacement.draft(), path, contents);
   replacement.commit();
@@ -58,18 +56,21 @@ void require_writable(const std::string& path) {
   write_directly(Replacement(path).draft(), path, "");
 }
 
-Replacement::Replacement(const std::string& path) {
+Replacement::Replacement(const std::string& path) : path_(path), draft_(path) {
+  if (struct stat status{}; stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) return;
   // A link keeps pointing at the file.
   const std::unique_ptr<char, void (*)(void*)> target(realpath(path.c_str(), nullptr), std::free);
-  path_ = target ? target.get() : path;
+  if (target) path_ = target.get();
   draft_ = path_ + "." + std::to_string(getpid()) + ".draft";
   unlink(draft_.c_str());
 }
 
-Replacement::~Replacement() { unlink(draft_.c_str()); }
+Replacement::~Replacement() {
+  if (draft_ != path_) unlink(draft_.c_str());
+}
 
 void Replacement::commit() const {
-  if (std::rename(draft_.c_str(), path_.c_str()) != 0) fail_to_write(path_);
+  if (draft_ != path_ && std::rename(draft_.c_str(), path_.c_str()) != 0) fail_to_write(path_);
 }
 
 }  // namespace unstall

@@ -16,7 +16,8 @@ void write_file(const std::string& path, std::string_view contents);
 /// For failing before long work, and not after it. Changes nothing. Throws UsageError.
 void require_writable(const std::string& path);
 
-/// A name beside `path` to build its replacement under, which is removed unless it is committed.
+/// A name beside `path` to build its replacement under, which is removed unless it is committed. For a pipe or a device
+/// it is `path` itself.
 class Replacement {
  public:
   explicit Replacement(const std::string& path);

@@ -1,5 +1,6 @@
 #include "base/units.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdio>
@@ -38,6 +39,13 @@ std::string bytes_text(double bytes) {
 
 std::string percent_text(double share) {
   return fixed(100 * share, std::abs(share) < 0.01 && share != 0 ? 1 : 0) + '%';
+}
+
+std::string sparkline(std::span<const double> values, double top) {
+  constexpr std::array kBlocks = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  std::string text;
+  for (const double value : values) text += kBlocks.at(std::lround(7 * std::clamp(ratio(value, top), 0.0, 1.0)));
+  return text;
 }
 
 std::string count_text(double count, std::string_view one, std::string_view many) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,9 @@ std::string time_text(Nanos time);
 std::string bytes_text(double bytes);
 std::string bytes_text(std::integral auto bytes) { return bytes_text(static_cast<double>(bytes)); }
 std::string percent_text(double share);
+
+/// A block character for each value, full at `top`.
+std::string sparkline(std::span<const double> values, double top);
 
 /// "1 launch", "2.5 launches", "240 launches"
 std::string count_text(double count, std::string_view one, std::string_view many);

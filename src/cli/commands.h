@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "doctor/checks.h"
 #include "findings/gate.h"
 #include "findings/report.h"
 #include "import/load.h"
@@ -32,10 +33,23 @@ struct RecordOptions {
   bool no_report = false;
   bool no_stacks = false;
   bool no_code = false;
+  bool counters = false;
   RunOptions run;
   ReadOptions read;
 };
 
+struct ProbeOptions {
+  std::vector<std::string> parts;
+  int device = 0;
+  std::string saved;
+  std::string output;
+  std::string html;
+  bool json = false;
+};
+
+int run_probe(const ProbeOptions& options);
+int run_doctor(const LibraryOptions& options, bool json);
+int run_export(const ReadOptions& options, const std::string& format);
 int run_record(const RecordOptions& options);
 int run_run(const RecordOptions& options);
 int run_plan(const ReadOptions& options);
@@ -46,6 +60,12 @@ int run_check(const ReadOptions& options, const GateLimits& limits, const std::s
 
 /// Throws UsageError if the output cannot be written, or is one of the traces.
 void require_output(const ReadOptions& options);
+
+/// Writes a page, and says so.
+void write_page(const std::string& path, const std::string& page);
+
+/// The traces' file names.
+std::string title_of(const ReadOptions& options, std::string_view between);
 
 /// The terminal report for `descriptor`.
 std::string report_text(const ReadOptions& options, int descriptor);

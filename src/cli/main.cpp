@@ -3,7 +3,9 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "card/file.h"
 #include "cli/commands.h"
+#include "cli/completion.h"
 #include "cli/console.h"
 #include "cli/quantities.h"
 
@@ -17,6 +19,10 @@ struct Arguments {
   std::vector<std::string> fixes;
   GateLimits limits;
   std::string baseline;
+  std::string saved_probe;
+  std::string choice;  // of format or shell
+  ProbeOptions probe;
+  LibraryOptions doctor;
 };
 
 CLI::Option* add_time(CLI::App& command, const std::string& name, std::optional<Nanos>& time, Nanos unit,
@@ -80,7 +86,19 @@ void add_analysis_options(CLI::App& command, Arguments& arguments) {
   add_time(command, "--frame-ms", report.model.frame, kMillisecond,
            "The frame budget of a paced program; 0 if it is not paced");
   add_time(command, "--watchdog", arguments.watchdog, kSecond, "The watchdog's limit (default 2)");
+  command.add_option("--probe", arguments.saved_probe, "A saved probe, in place of default rates and limits")
+      ->type_name("FILE");
   command.add_option("--process,--rank", report.focus, "The rank, or else the pid, to look at")->type_name("N");
+}
+
+void add_html(CLI::App& command, std::string& path) {
+  const auto is_named = [](const std::string& text) { return text.empty() ? "the file needs a name" : ""; };
+  command.add_option("--html", path, "Also write a page that works offline")->type_name("FILE")->check(is_named);
+}
+
+/// Completion reads the choices from the option's type name.
+CLI::Option* with_choices(CLI::Option* option, const std::vector<std::string>& choices) {
+  return option->type_name(CLI::detail::join(choices, "|"))->check(CLI::IsMember(choices).description(""));
 }
 
 CLI::App& add_reading_command(CLI::App& app, Arguments& arguments, const std::string& name, const std::string& help,
@@ -95,6 +113,7 @@ CLI::App& add_reading_command(CLI::App& app, Arguments& arguments, const std::st
   add_time(command, "--to", arguments.read.load.to, kSecond, "Leave out what starts later");
   add_analysis_options(command, arguments);
   if (is_any(name, {"report", "whatif", "diff"})) command.add_flag("--json", arguments.read.json, "Print JSON");
+  if (is_any(name, {"report", "diff"})) add_html(command, arguments.read.output);
   return command;
 }
 
@@ -109,6 +128,7 @@ void add_record(CLI::App& app, Arguments& arguments) {
   add_time(command, "--duration", options.duration, kSecond, "Stop recording after this long; the program runs on");
   command.add_flag("--paused", options.paused, "Wait for cudaProfilerStart, or for SIGUSR1 to unstall; SIGUSR2 stops")
       ->excludes(delay);
+  command.add_flag("--counters", options.counters, "Sample active warps, for achieved occupancy and long tails");
   command.add_flag("--no-report", options.no_report, "Only write the trace");
   command.add_flag("--no-stacks", options.no_stacks, "Record no function names or source lines");
   command.add_flag("--no-code", options.no_code,
@@ -143,18 +163,88 @@ void add_check(CLI::App& app, Arguments& arguments) {
       ->check(CLI::IsMember(std::vector<std::string>(kFindingKinds.begin(), kFindingKinds.end())).description(""));
 }
 
+void add_export(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_reading_command(app, arguments, "export", "Hand a trace to Perfetto or to SQL",
+                                          "train.unstall --format sqlite -o train.db");
+  with_choices(command.add_option("--format", arguments.choice, "What to write"), {"perfetto", "sqlite"})->required();
+  command.add_option("-o,--output", arguments.read.output, "The file")->required()->type_name("FILE");
+}
+
+void add_probe(CLI::App& app, ProbeOptions& options) {
+  CLI::App& command = *app.add_subcommand("probe", "Measure this card")->footer("Example: unstall probe -o card.json");
+  with_choices(command.add_option("part", options.parts, "What to measure (default: all)"),
+               {"concurrency", "latency", "link"});
+  command.add_option("--device", options.device, "The GPU (default 0)")
+      ->type_name("N")
+      ->check(CLI::Range(0, 1023).description(""));
+  command.add_option("--read", options.saved, "Show a saved probe, which needs no GPU")
+      ->type_name("FILE")
+      ->excludes("--device");
+  command.add_option("-o,--output", options.output, "Also save it, for --probe and --read")->type_name("FILE");
+  command.add_flag("--json", options.json, "Print JSON");
+  add_html(command, options.html);
+}
+
+void add_doctor(CLI::App& app, Arguments& arguments) {
+  CLI::App& command =
+      add_launching_command(app, arguments, "doctor", "Check the driver, the settings and a command's CUDA libraries",
+                            "--forbid libcudnn.so.8 -- python serve.py");
+  command
+      .add_option("--forbid", arguments.doctor.forbidden,
+                  "A library that must not be loaded; may be repeated, and hold * and ?")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->type_name("NAME");
+  command.add_flag("--run", arguments.doctor.run, "Run the command, to see also the libraries that it opens later");
+  command.add_flag("--json", arguments.read.json, "Print JSON");
+}
+
+std::vector<CommandWords> words_of(const CLI::App& app) {
+  std::vector<CommandWords> commands;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    CommandWords& words = commands.emplace_back(CommandWords{command->get_name()});
+    for (const CLI::Option* option : command->get_options()) {
+      const std::string type = option->get_type_name();
+      std::vector<std::string> values =
+          contains(type, "|") ? CLI::detail::split(type, '|') : std::vector<std::string>();
+      std::erase(values, "SIZE");
+      if (type == "KIND") values.assign(kFindingKinds.begin(), kFindingKinds.end());
+      if (type == "FIX") values = fix_names();
+      if (option->get_positional()) words.words = values;
+      for (const std::string& name : option->get_lnames())
+        words.options.push_back({"--" + name, option->get_items_expected_max() > 0, values});
+      for (const std::string& name : option->get_snames())
+        words.options.push_back({"-" + name, option->get_items_expected_max() > 0, values});
+    }
+  }
+  return commands;
+}
+
+Measured read_saved_probe(const std::string& path) {
+  const Card card = read_card(path);
+  const LinkRates link = card.link.value_or(LinkRates());
+  return {link.to_device, link.to_host, card.concurrency ? card.concurrency->max_resident_grids() : 0};
+}
+
 int dispatch(const CLI::App& command, Arguments& arguments) {
   ReadOptions& read = arguments.read;
   if (arguments.watchdog == 0 || arguments.record.duration == 0 || arguments.record.run.drain_timeout == 0)
     throw UsageError("--watchdog, --duration and --drain-timeout must be more than 0");
   if (read.load.to && *read.load.to <= read.load.from.value_or(0)) throw UsageError("--to must be later than --from");
   read.report.watchdog = arguments.watchdog.value_or(read.report.watchdog);
-  for (const char* name : {"--step", "--frame-ms", "--process", "--from", "--to"}) {
+  for (const char* name : {"--step", "--frame-ms", "--process", "--probe", "--from", "--to"}) {
     const CLI::Option* option = command.get_option_no_throw(name);
     if (option != nullptr && option->count() != 0)
       read.repeated += std::string(" ") + name + " " + shell_word(option->results().back());
   }
+  if (!arguments.saved_probe.empty()) read.report.model.card = read_saved_probe(arguments.saved_probe);
+  arguments.doctor.command = arguments.record.command;
   const std::string& name = command.get_name();
+  if (name == "completion")
+    return print_result(completion_script(arguments.choice, words_of(*command.get_parent()))), kFine;
+  if (name == "doctor") return run_doctor(arguments.doctor, read.json);
+  if (name == "probe") return run_probe(arguments.probe);
+  if (name == "export") return run_export(read, arguments.choice);
   if (name == "record") return run_record(arguments.record);
   if (name == "run") return run_run(arguments.record);
   if (name == "plan") return run_plan(read);
@@ -189,14 +279,20 @@ int run(int count, char** words) {
       ->required()
       ->type_name("FILE");
   add_run(app, arguments);
+  add_export(app, arguments);
+  add_probe(app, arguments.probe);
+  add_doctor(app, arguments);
+  CLI::App& completion = *app.add_subcommand("completion", "Print a script for tab completion")
+                              ->footer("Example: source <(unstall completion bash)");
+  with_choices(completion.add_option("shell", arguments.choice), {"bash", "zsh", "fish"})->required();
   // CLI11 gives some words a meaning, such as "[a,b]", so the recorded program's never pass through it.
-  const bool launches = count > 1 && is_any(words[1], {"record", "run"});
+  const bool launches = count > 1 && is_any(words[1], {"record", "run", "doctor"});
   char** const dashes = launches ? std::find(words, words + count, std::string_view("--")) : words + count;
   try {
     app.parse(static_cast<int>(dashes - words), words);
     std::vector<std::string>& command = arguments.record.command;
     if (dashes != words + count) command.insert(command.end(), dashes + (command.empty() ? 1 : 0), words + count);
-    if (launches && command.empty()) throw CLI::RequiredError("A program to run");
+    if (launches && command.empty() && !app.got_subcommand("doctor")) throw CLI::RequiredError("A program to run");
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     const auto used = app.get_subcommands();

@@ -135,6 +135,7 @@ int run_record(const RecordOptions& options) {
                    {kNvtxInjection, recorder_library()},
                    {recorder::kFolderVariable, recording->folder()}};
     if (options.no_stacks) environment[recorder::kNoStacksVariable] = "1";
+    if (options.counters) environment[recorder::kCountersVariable] = "1";
     if (options.no_code) environment[recorder::kNoCodeVariable] = "1";
   }
   const auto on_start = [&] {

@@ -7,14 +7,30 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "render/html.h"
 #include "render/json.h"
 #include "render/terminal.h"
 
 namespace unstall {
 namespace {
 
+std::string draw(const Report& report, const ReadOptions& options, int descriptor) {
+  std::string arguments;
+  for (const std::string& trace : options.traces) arguments += (arguments.empty() ? "" : " ") + shell_word(trace);
+  return draw_report(report, arguments + options.repeated, Screen::of(descriptor), options.report.all);
+}
+
 Report read_report(const ReadOptions& options) {
-  return make_report(load_with_progress(options.traces, options.load), options.report);
+  if (!options.output.empty()) require_output(options);
+  const Trace trace = load_with_progress(options.traces, options.load);
+  Report report = make_report(trace, options.report);
+  if (options.output.empty()) return report;
+  const auto write = [&](const Model* model) {
+    write_page(options.output, report_page(report, model, title_of(options, ", ")));
+  };
+  if (report.processes.empty()) return write(nullptr), report;
+  const Model model = model_behind(trace, report.processes[report.focus], options.report);
+  return write(&model), report;
 }
 
 }  // namespace
@@ -27,10 +43,20 @@ void require_output(const ReadOptions& options) {
   require_writable(options.output);
 }
 
+void write_page(const std::string& path, const std::string& page) {
+  write_file(path, page);
+  say("wrote " + path);
+}
+
+std::string title_of(const ReadOptions& options, std::string_view between) {
+  std::string title;
+  for (const std::string& trace : options.traces)
+    title.append(title.empty() ? "" : between).append(file_name(trace.substr(0, trace.find_last_not_of('/') + 1)));
+  return title;
+}
+
 std::string report_text(const ReadOptions& options, int descriptor) {
-  std::string arguments;
-  for (const std::string& trace : options.traces) arguments += (arguments.empty() ? "" : " ") + shell_word(trace);
-  return draw_report(read_report(options), arguments + options.repeated, Screen::of(descriptor), options.report.all);
+  return draw(read_report(options), options, descriptor);
 }
 
 int run_report(const ReadOptions& options) {

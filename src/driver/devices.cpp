@@ -2,9 +2,20 @@
 
 #include <dlfcn.h>
 
+#include "base/errors.h"
+
 namespace unstall::driver {
 
 Cuda loaded_driver() { return {dlopen(kDriverLibrary, RTLD_LAZY | RTLD_NOLOAD), dlsym}; }
+
+Cuda start_driver() {
+  void* library = dlopen(kDriverLibrary, RTLD_NOW);
+  if (library == nullptr) throw GpuError(std::string("no NVIDIA driver was found (") + dlerror() + ")");
+  const Cuda cuda(library, dlsym);
+  if (const CUresult result = cuda.cuInit(0); result != CUDA_SUCCESS)
+    throw GpuError("no usable GPU: " + cuda.describe("cuInit", result));
+  return cuda;
+}
 
 std::vector<NamedDevice> query_devices(const Cuda& cuda) {
   int count = 0;

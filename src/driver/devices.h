@@ -11,6 +11,9 @@ namespace unstall::driver {
 /// The driver that the process has already loaded. Where there is none, every call fails.
 Cuda loaded_driver();
 
+/// Loads and initialises it, for unstall's own process. Throws GpuError.
+Cuda start_driver();
+
 struct NamedDevice {
   Device device;
   std::string name;

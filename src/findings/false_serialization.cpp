@@ -17,7 +17,7 @@ std::optional<Finding> shared_queues(const Context& context) {
   const Fix fix{FixKind::connections, "", kMostConnections};
   const Nanos saving = graph.connections >= kMostConnections ? 0 : context.simulator.saving(fix);
   if (saving < context.threshold) return std::nullopt;
-  const auto grids = resident_grid_limit(context.model.process.device(context.model.process.work.front().device));
+  const auto grids = context.model.resident_grids(context.model.process.work.front().device);
   return Finding{
       .kind = "false-serialization",
       .saving = saving,

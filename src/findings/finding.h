@@ -20,7 +20,7 @@ enum class Urgency : std::uint8_t { hazard, saving, start_up, bound };
 
 struct Evidence {
   std::string key;
-  std::variant<std::int64_t, double, std::string, std::vector<std::string>> value;
+  std::variant<std::int64_t, double, std::string, std::vector<std::string>, std::vector<double>> value;
 };
 
 struct Finding {

@@ -94,7 +94,8 @@ Findings find_low_occupancy(const Context& context) {
         : now.limiter == Limiter::shared_memory ? bytes_text(shared) + " of shared memory a block"
                                                 : fmt::format("blocks of only {:.0f} threads", kernel.shape.threads());
     finding.urgency = Urgency::bound;
-    finding.summary = fmt::format("Occupancy {:.3g}%: with {}, an SM holds {}.", now.percent, cause,
+    finding.summary = fmt::format("Occupancy {:.3g}%{}: with {}, an SM holds {}.", now.percent,
+                                  kernel.warps ? fmt::format(" ({:.3g}% achieved)", kernel.warps->mean) : "", cause,
                                   count_text(now.blocks_per_sm, "block", "blocks"));
     finding.advice = fmt::format("{:.3g}% needs {}.", target->occupancy.percent, way_to(*target, kernel));
     finding.evidence = {
@@ -106,6 +107,7 @@ Findings find_low_occupancy(const Context& context) {
         {"target_percent", target->occupancy.percent},
         {"target_registers", std::int64_t{target->shape.registers}},
         {"target_shared_bytes", std::int64_t{target->shape.static_shared + target->shape.dynamic_shared}}};
+    if (kernel.warps) finding.evidence.push_back({"achieved_occupancy_percent", kernel.warps->mean});
     if (const auto regimes = two_regimes(kernel.durations)) {
       finding.advice +=
           fmt::format(" It runs for either {} or {}: split it, so that each case holds only what it needs.",

@@ -1,6 +1,7 @@
 #include "findings/own_kernels.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 #include "model/names.h"
@@ -17,6 +18,7 @@ struct Tally {
   std::vector<Nanos> durations;
   std::map<std::uint32_t, std::pair<Nanos, const Node*>> by_shape;
   std::map<PathId, Nanos> by_path;
+  MeanWarpCurve warps;
 };
 
 /// Whatever its name, a kernel that one of PyTorch's own operators or layers launches is not the user's.
@@ -24,14 +26,6 @@ bool is_framework_path(const PathTree& paths, PathId path) {
   return paths[path].kind == PathKind::op &&
          (paths.name(path).starts_with("aten::") ||
           contains_any(paths.name(path), {"(conv.py:", "(linear.py:", "(rnn.py:", "(functional.py:"}));
-}
-
-bool is_overlapped(const std::vector<Work>& all, std::size_t i) {
-  const auto overlaps = [&](const Work& other) {
-    return other.kind == WorkKind::kernel && other.device == all[i].device &&
-           2 * (std::min(other.end, all[i].end) - std::max(other.start, all[i].start)) > all[i].end - all[i].start;
-  };
-  return (i > 0 && overlaps(all[i - 1])) || (i + 1 < all.size() && overlaps(all[i + 1]));
 }
 
 }  // namespace
@@ -45,10 +39,11 @@ std::vector<OwnKernel> heaviest_own_kernels(const Context& context) {
     if (work.kind != WorkKind::kernel || model.traits[work.name].library || work.shape == 0) continue;
     Tally& tally = tallies[work.name];
     tally.time += node.duration;
-    tally.overlapped += is_overlapped(model.process.work, node.event) ? node.duration : 0;
+    tally.overlapped += is_overlapped(model.process.work, node.event, 0.5) ? node.duration : 0;
     tally.durations.push_back(node.duration);
     tally.by_shape[work.shape] = {tally.by_shape[work.shape].first + node.duration, &node};
     tally.by_path[node.path] += node.duration;
+    tally.warps.add(model.process, node.event);
   }
   std::vector<std::pair<Nanos, StringId>> by_time;
   for (const auto& [name, tally] : tallies) {
@@ -64,10 +59,19 @@ std::vector<OwnKernel> heaviest_own_kernels(const Context& context) {
     const Work& work = model.work_of(*largest_entry(tally.by_shape).second.second);
     if (const OccupancyTable::Entry* fit = model.occupancy.of(work)) {
       kernels.push_back({name, model.process.shapes[work.shape], *fit, path, std::move(tally.durations),
-                         2 * tally.overlapped < time});
+                         2 * tally.overlapped < time, tally.warps.result()});
     }
   }
   return kernels;
+}
+
+bool OwnKernel::has_partial_wave() const {
+  // Over many waves, blocks fall out of step and there is no last wave to speak of.
+  constexpr double kMostWaves = 8;
+  const double left_over =
+      std::fmod(shape.blocks(), static_cast<double>(fit.occupancy.blocks_per_sm) * fit.device->sms);
+  if (fit.waves > kMostWaves || left_over == 0 || 2 * left_over >= fit.device->sms) return false;
+  return !warps || fit.waves < 1 || warps->tail() < 1.25 / std::ceil(fit.waves);
 }
 
 Finding OwnKernel::describe(const Context& context, std::string finding_kind, FixKind kind,

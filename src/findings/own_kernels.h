@@ -1,6 +1,7 @@
 #pragma once
 
 #include "findings/rules.h"
+#include "model/warps.h"
 
 namespace unstall {
 
@@ -12,6 +13,10 @@ struct OwnKernel {
   PathId path = kRootPath;
   std::vector<Nanos> durations;  // of all its launches in steps
   bool runs_alone = true;        // mostly, no other kernel overlaps it
+  std::optional<WarpCurve> warps;
+
+  /// Whether its last wave leaves most SMs empty, and that is most of what any counters show.
+  bool has_partial_wave() const;
 
   /// A finding with this kernel's name, range and source line, and the saving of `kind` on it.
   Finding describe(const Context& context, std::string finding_kind, FixKind kind, std::optional<double> value) const;

@@ -35,7 +35,7 @@ Findings find_pageable_copies(const Context& context) {
       bytes += static_cast<double>(model.work_of(node).bytes);
       time += node.duration;
     }
-    const double pinned = pinned_rate(model.process);
+    const double pinned = pinned_rate(model, Direction::to_device);
     Finding finding = search.describe(site, "pageable-copy", {FixKind::pin, site.target, {}});
     finding.summary =
         fmt::format("{}{} of pageable memory at {:.1f} GB/s, blocking the host; pinned, about {:.0f} GB/s.",

@@ -11,8 +11,6 @@ namespace unstall {
 Findings find_partial_waves(const Context& context) {
   // Below this, a kernel's time is mostly its launch's fixed cost, however its blocks fall.
   constexpr Nanos kShortestKernel = 20 * kMicrosecond;
-  // Over many waves, blocks fall out of step and there is no last wave to speak of.
-  constexpr double kMostWaves = 8;
   Findings findings;
   for (const OwnKernel& kernel : heaviest_own_kernels(context)) {
     const double sms = kernel.fit.device->sms;
@@ -20,14 +18,14 @@ Findings find_partial_waves(const Context& context) {
     const double blocks = kernel.shape.blocks();
     const double left_over = std::fmod(blocks, wave);
     const bool serial_by_design = blocks * kernel.shape.threads() <= 32;
-    if (!kernel.runs_alone || serial_by_design || kernel.fit.waves > kMostWaves || left_over == 0 ||
-        2 * left_over >= sms || median(kernel.durations) < kShortestKernel)
+    if (!kernel.runs_alone || serial_by_design || !kernel.has_partial_wave() ||
+        median(kernel.durations) < kShortestKernel)
       continue;
     Finding finding = kernel.describe(context, "partial-wave", FixKind::balance, {});
     if (finding.saving < context.threshold) continue;
     const bool one_wave = blocks < wave;
     // Blocks that shared an SM run faster once they have it alone, and a small grid may not be divisible at all.
-    if (one_wave || kernel.fit.occupancy.blocks_per_sm > 1) finding.urgency = Urgency::bound;
+    if (one_wave || (kernel.fit.occupancy.blocks_per_sm > 1 && !kernel.warps)) finding.urgency = Urgency::bound;
     finding.summary =
         one_wave
             ? fmt::format("Its grid of {} leaves most of the {:.0f} SMs empty.", count_text(blocks, "block", "blocks"),

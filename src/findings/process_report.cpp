@@ -15,8 +15,8 @@ namespace {
 constexpr std::size_t kLongestPlan = 5;
 
 /// The rules whose fixes shorten every step, and so can be links of a plan.
-constexpr std::array kStepRules = {find_host_gaps,    find_pageable_copies,     find_alloc_churn,  find_blocking_syncs,
-                                   find_tiny_kernels, find_false_serialization, find_partial_waves};
+constexpr std::array kStepRules = {find_host_gaps,    find_pageable_copies,     find_alloc_churn,   find_blocking_syncs,
+                                   find_tiny_kernels, find_false_serialization, find_partial_waves, find_long_tails};
 constexpr std::array kOtherRules = {find_watchdog_hazards, find_first_use, find_low_occupancy};
 
 Framework framework_of(const Process& process) {

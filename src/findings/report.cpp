@@ -21,22 +21,30 @@ std::vector<const Process*> with_gpu_work(const Trace& trace) {
 }
 
 std::vector<KernelSummary> summarise_kernels(const std::vector<const Process*>& processes) {
-  std::map<std::string, std::pair<KernelSummary, Nanos>> by_name;  // and its longest launch
+  struct Tally {
+    KernelSummary kernel;
+    Nanos longest = 0;
+    MeanWarpCurve warps;
+  };
+  std::map<std::string, Tally> by_name;
   for (const Process* process : processes) {
     const OccupancyTable occupancy(*process);
-    std::vector<std::pair<KernelSummary, Nanos>*> entries(process->strings.size());
+    std::vector<Tally*> entries(process->strings.size());
     for (const Work& work : process->work) {
       if (work.kind != WorkKind::kernel || work.unfinished) continue;
       if (entries[work.name] == nullptr) entries[work.name] = &by_name[work_name(*process, work)];
-      auto& [kernel, longest] = *entries[work.name];
+      auto& [kernel, longest, warps] = *entries[work.name];
       kernel.total += std::min(work.end - work.start, INT64_MAX - kernel.total);
+      warps.add(*process, static_cast<std::size_t>(&work - process->work.data()));
       if (kernel.calls++ != 0 && work.end - work.start <= longest) continue;
       longest = work.end - work.start;
       if (const OccupancyTable::Entry* fit = occupancy.of(work)) kernel.occupancy = fit->occupancy;
     }
   }
   std::vector<KernelSummary> kernels;
-  for (auto& [name, entry] : by_name) kernels.emplace_back(std::move(entry.first)).name = name;
+  kernels.reserve(by_name.size());
+  for (const auto& [name, tally] : by_name)
+    kernels.push_back({name, tally.kernel.calls, tally.kernel.total, tally.kernel.occupancy, tally.warps.result()});
   std::stable_sort(kernels.begin(), kernels.end(),
                    [](const KernelSummary& a, const KernelSummary& b) { return a.total > b.total; });
   return kernels;
@@ -99,6 +107,8 @@ Report make_report(const Trace& trace, const ReportOptions& options) {
     report.has_ranges = report.has_ranges || !process.ranges.empty();
   }
   if (processes.empty()) return report;
+  for (std::size_t i = 0; i < processes.size(); ++i)
+    report.processes[i].index = static_cast<std::size_t>(processes[i] - trace.processes.data());
 
   const std::optional<Straggler> straggler = find_straggler(processes, report.processes, options);
   report.focus = chosen ? *chosen : straggler ? straggler->index : main_process(report.processes);
@@ -117,6 +127,16 @@ Report make_report(const Trace& trace, const ReportOptions& options) {
   }
   rank_findings(report.findings, focus.steps.times.size());
   return report;
+}
+
+Model model_behind(const Trace& trace, const ProcessReport& report, const ReportOptions& options) {
+  ModelOptions used = options.model;
+  try {
+    return {trace.processes[report.index], used};
+  } catch (const UsageError&) {
+    used.step.clear();
+    return {trace.processes[report.index], used};
+  }
 }
 
 const Process* focus_process(const Trace& trace, const ReportOptions& options) {

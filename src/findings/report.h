@@ -4,6 +4,7 @@
 #include "findings/finding.h"
 #include "findings/slow_steps.h"
 #include "findings/vram_pressure.h"
+#include "model/warps.h"
 
 namespace unstall {
 
@@ -32,7 +33,8 @@ struct StepSummary {
   Nanos recorder_cost = 0;  // estimated, in the median step
   Nanos start_up = 0;       // from the first call to the first step
   Latencies latencies;
-  double busy = 0;  // the GPU's share of a usual step
+  double busy = 0;        // the GPU's share of a usual step
+  double in_kernels = 0;  // likewise
   std::vector<Group> groups;
   std::vector<SlowStep> slow;
   std::size_t slow_count = 0;
@@ -51,6 +53,7 @@ struct PlanStep {
 };
 
 struct ProcessReport {
+  std::size_t index = 0;  // among the trace's processes
   std::uint32_t pid = 0;
   std::optional<int> rank;
   std::string host;
@@ -76,6 +79,7 @@ struct KernelSummary {
   std::uint64_t calls = 0;
   Nanos total = 0;
   std::optional<Occupancy> occupancy;  // of its longest launch
+  std::optional<WarpCurve> warps;
 };
 
 struct Report {
@@ -91,6 +95,9 @@ struct Report {
 
 /// Throws UsageError where the options name something that the trace lacks.
 Report make_report(const Trace& trace, const ReportOptions& options);
+
+/// The model that a process's report was made from.
+Model model_behind(const Trace& trace, const ProcessReport& report, const ReportOptions& options);
 
 /// The one process that `whatif` and `diff` work on, or null where the trace has no GPU work. Throws UsageError.
 const Process* focus_process(const Trace& trace, const ReportOptions& options);

@@ -40,6 +40,7 @@ Findings find_pageable_copies(const Context& context);
 Findings find_alloc_churn(const Context& context);
 Findings find_false_serialization(const Context& context);
 Findings find_partial_waves(const Context& context);
+Findings find_long_tails(const Context& context);
 Findings find_low_occupancy(const Context& context);
 Findings find_first_use(const Context& context);
 Findings find_watchdog_hazards(const Context& context);

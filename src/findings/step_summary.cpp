@@ -62,11 +62,14 @@ void summarise_steps(Simulator& simulator, ProcessReport& report) {
     steps.start_up = std::max<Nanos>(0, model.steps.list.front().begin - model.process.calls.front().start);
   }
   constexpr Nanos kMillion = 1'000'000;
-  steps.busy = ratio(median_over(times.size(),
-                                 [&](std::size_t i) {
-                                   return scaled(kMillion, std::min(1.0, ratio(loads[i].busy.total(), times[i])));
-                                 }),
-                     kMillion);
+  const auto usual_share = [&](Coverage StepLoad::*part) {
+    const auto share = [&](std::size_t i) {
+      return scaled(kMillion, std::min(1.0, ratio((loads[i].*part).total(), times[i])));
+    };
+    return ratio(median_over(times.size(), share), kMillion);
+  };
+  steps.busy = usual_share(&StepLoad::busy);
+  steps.in_kernels = usual_share(&StepLoad::kernels);
   report.communication = median_over(times.size(), [&](std::size_t i) { return loads[i].communication.total(); });
   report.exposed_communication =
       median_over(times.size(), [&](std::size_t i) { return loads[i].kernels.total() - loads[i].compute.total(); });

@@ -130,18 +130,9 @@ std::optional<int> rank_in_name(const std::string& path) {
 
 void select_window(Trace& trace, const LoadOptions& options) {
   if (options.from || options.to) {
-    Nanos origin = INT64_MAX;
-    for (const Process& process : trace.processes) {
-      if (const auto first = first_time(process)) origin = std::min(origin, *first + process.clock_offset);
-    }
-    for (Process& process : trace.processes) {
-      const auto first = first_time(process);
-      if (!first) continue;
-      // Unsigned, and capped: processes without a common anchor can lie centuries apart.
-      const auto late = static_cast<std::uint64_t>(*first + process.clock_offset) - static_cast<std::uint64_t>(origin);
-      const Nanos zero = *first - static_cast<Nanos>(std::min<std::uint64_t>(late, kMaxTime / 4));
-      crop(process, zero + options.from.value_or(0), options.to ? zero + *options.to : INT64_MAX);
-    }
+    const std::vector<Nanos> zeros = trace_starts(trace);
+    for (std::size_t i = 0; i < zeros.size(); ++i)
+      crop(trace.processes[i], zeros[i] + options.from.value_or(0), options.to ? zeros[i] + *options.to : INT64_MAX);
     return;
   }
   for (Process& process : trace.processes) {

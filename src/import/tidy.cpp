@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "import/align_warps.h"
 #include "import/limits.h"
 #include "trace/launches.h"
 
@@ -39,6 +40,7 @@ void each_timed_table(auto& process, auto visit) {
   visit(process.allocations);
   visit(process.overheads);
   visit(process.marks);
+  visit(process.warps);
 }
 
 /// Of two events with one start, the longer comes first, since it holds the other.
@@ -60,6 +62,14 @@ Nanos middle_time(const Process& process) {
   });
   std::sort(times.begin(), times.end());
   return times.empty() ? 0 : std::clamp(times[times.size() / 2], -kMaxTime, kMaxTime);
+}
+
+std::optional<Nanos> first_time(const Process& process) {
+  std::optional<Nanos> first;
+  each_timed_table(process, [&](const auto& rows) {
+    if (!rows.empty()) first = std::min(first.value_or(INT64_MAX), start_of(rows.front()));
+  });
+  return first;
 }
 
 void drop_impossible_times(Process& process, Warnings& warnings) {
@@ -203,12 +213,19 @@ void crop(Process& process, Nanos from, Nanos to) {
   sort_by_start(process.ranges);
 }
 
-std::optional<Nanos> first_time(const Process& process) {
-  std::optional<Nanos> first;
-  each_timed_table(process, [&](const auto& rows) {
-    if (!rows.empty()) first = std::min(first.value_or(INT64_MAX), start_of(rows.front()));
-  });
-  return first;
+std::vector<Nanos> trace_starts(const Trace& trace) {
+  Nanos origin = INT64_MAX;
+  for (const Process& process : trace.processes) {
+    if (const auto first = first_time(process)) origin = std::min(origin, *first + process.clock_offset);
+  }
+  std::vector<Nanos> starts;
+  for (const Process& process : trace.processes) {
+    const Nanos first = first_time(process).value_or(0);
+    // Unsigned, and capped: processes without a common anchor can lie centuries apart.
+    const auto late = static_cast<std::uint64_t>(first + process.clock_offset) - static_cast<std::uint64_t>(origin);
+    starts.push_back(first - static_cast<Nanos>(std::min<std::uint64_t>(late, kMaxTime / 4)));
+  }
+  return starts;
 }
 
 void repair_work(Process& process, Warnings& warnings) {
@@ -222,6 +239,7 @@ void repair_work(Process& process, Warnings& warnings) {
     warnings.add("unfinished-kernel", "a kernel was still running when the recording ended");
   }
   sort_by_start(process.work);
+  align_warps(process, warnings);
 }
 
 }  // namespace unstall

@@ -10,6 +10,8 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "base/subprocess.h"
+
 namespace unstall {
 namespace {
 
@@ -59,8 +61,8 @@ Child::Child(const std::vector<std::string>& command, const std::map<std::string
   const auto child_handler = std::signal(SIGCHLD, SIG_DFL);
   start_witness();
 
-  std::vector<char*> arguments(command.size() + 1);
-  for (std::size_t i = 0; i < command.size(); ++i) arguments[i] = const_cast<char*>(command[i].c_str());
+  std::vector<std::string> words = command;
+  const std::vector<char*> arguments = pointers_to(words);
   std::array<int, 2> failure{};
   if (pipe2(failure.data(), O_CLOEXEC) != 0 || (pid_ = fork()) < 0)
     throw std::system_error(errno, std::generic_category());

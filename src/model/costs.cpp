@@ -20,7 +20,10 @@ RecorderCost recorder_cost(const Process& process) {
   return has_operators ? RecorderCost{0.38, kSecond} : RecorderCost{0.3, 3500};
 }
 
-double pinned_rate(const Process& process) {
+double pinned_rate(const Model& model, Direction direction) {
+  if (direction == Direction::to_host && model.card.to_host_gb_s > 0) return model.card.to_host_gb_s;
+  if (model.card.to_device_gb_s > 0) return model.card.to_device_gb_s;
+  const Process& process = model.process;
   constexpr std::uint64_t kLargeCopy = 4U << 20U;
   double bytes = 0;
   double time = 0;

@@ -22,7 +22,7 @@ struct RecorderCost {
 };
 RecorderCost recorder_cost(const Process& process);
 
-/// In GB/s: what this trace's own large pinned copies reached, or else what the card's generation usually does.
-double pinned_rate(const Process& process);
+/// In GB/s: what a probe measured, or this trace's own large pinned copies, or else the card's generation as a rule.
+double pinned_rate(const Model& model, Direction direction);
 
 }  // namespace unstall

@@ -53,7 +53,7 @@ std::size_t apply_fuse(Editor& editor);
 std::size_t apply_graph(Editor& editor);
 std::size_t apply_no_sync(Editor& editor);
 std::size_t apply_offload_host(Editor& editor);
-std::size_t apply_pin(Editor& editor, double gb_per_s);
+std::size_t apply_pin(Editor& editor, std::optional<double> gb_per_s);
 std::size_t apply_pool(Editor& editor);
 std::size_t apply_prewarm(Editor& editor);
 void remove_recorder_cost(Editor& editor);

@@ -37,6 +37,12 @@ constexpr std::array<Form, 12> kForms = {{
 
 }  // namespace
 
+std::vector<std::string> fix_names() {
+  std::vector<std::string> names(kForms.size());
+  std::transform(kForms.begin(), kForms.end(), names.begin(), [](const Form& form) { return form.name; });
+  return names;
+}
+
 Fix Fix::parse(std::string_view text) {
   const std::size_t at = std::min(text.find('@'), text.size());
   const std::size_t equals = std::min(text.find('='), at);

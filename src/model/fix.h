@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace unstall {
 
@@ -35,5 +36,7 @@ struct Fix {
   bool targets_kernel() const { return kind >= FixKind::speedup && kind <= FixKind::balance; }
   bool operator==(const Fix&) const = default;
 };
+
+std::vector<std::string> fix_names();
 
 }  // namespace unstall

@@ -56,7 +56,9 @@ std::size_t apply_offload_host(Editor& editor) {
   return gaps;
 }
 
-std::size_t apply_pin(Editor& editor, double gb_per_s) {
+std::size_t apply_pin(Editor& editor, std::optional<double> gb_per_s) {
+  const double up = gb_per_s.value_or(pinned_rate(editor.model, Direction::to_device));
+  const double down = gb_per_s.value_or(pinned_rate(editor.model, Direction::to_host));
   const Graph& graph = editor.model.graph;
   Scenario& scenario = editor.scenario;
   std::size_t pinned = 0;
@@ -66,7 +68,8 @@ std::size_t apply_pin(Editor& editor, double gb_per_s) {
     ++pinned;
     const Work& work = editor.model.work_of(node);
     if (work.bytes > 0) {
-      const double transfer = static_cast<double>(work.bytes) / gb_per_s + static_cast<double>(kMicrosecond);
+      const double transfer = static_cast<double>(work.bytes) / (work.direction == Direction::to_host ? down : up) +
+                              static_cast<double>(kMicrosecond);
       scenario.duration[id] = static_cast<Nanos>(std::min(transfer, static_cast<double>(scenario.duration[id])));
     }
     const NodeId call = editor.model.launch_of(id);

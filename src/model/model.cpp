@@ -25,7 +25,7 @@ std::vector<KernelTraits> traits_of(const Process& process) {
 }  // namespace
 
 Model::Model(const Process& recorded, const ModelOptions& options)
-    : process(recorded), occupancy(recorded), traits(traits_of(recorded)) {
+    : process(recorded), card(options.card), occupancy(recorded), traits(traits_of(recorded)) {
   const std::vector<std::uint32_t> launches = find_launches(process);
   Lanes lanes = find_lanes(process, launches);
   steps = find_steps(process, launches, lanes, options.step);

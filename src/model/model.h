@@ -8,9 +8,17 @@
 
 namespace unstall {
 
+/// From a saved probe. 0 is not measured.
+struct Measured {
+  double to_device_gb_s = 0;
+  double to_host_gb_s = 0;
+  std::uint32_t resident_grids = 0;
+};
+
 struct ModelOptions {
   std::string step;            // the range that marks steps; empty finds one
   std::optional<Nanos> frame;  // the frame budget; 0 says that the program is not paced
+  Measured card;
 };
 
 /// A program that waits for its next frame or request. Its steps leave that wait out.
@@ -34,6 +42,7 @@ struct Model {
   Model(const Process& recorded, const ModelOptions& options);
 
   const Process& process;
+  Measured card;
   Steps steps;
   std::optional<Pacing> pacing;
   PathTree paths;
@@ -41,6 +50,10 @@ struct Model {
   OccupancyTable occupancy;
   std::vector<KernelTraits> traits;  // by name
   std::vector<Nanos> measured;       // each step's time
+
+  std::uint32_t resident_grids(std::uint32_t device) const {
+    return card.resident_grids != 0 ? card.resident_grids : resident_grid_limit(process.device(device));
+  }
 
   const Work& work_of(const Node& node) const { return process.work[node.event]; }
   const Call& call_of(const Node& node) const { return process.calls[node.event]; }

@@ -23,7 +23,7 @@ class Capacity {
                         model_.call_of(model_.graph.nodes[launch]).kind == CallKind::launch;
     if (queued) start = std::max(start, queue_starts_[node.track % queue_starts_.size()]);
     auto& resident = devices_[work.device].resident_ends;
-    if (resident.size() >= resident_grid_limit(model_.process.device(work.device))) {
+    if (resident.size() >= model_.resident_grids(work.device)) {
       start = std::max(start, resident.top());
       resident.pop();
     }

@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "base/errors.h"
-#include "model/costs.h"
 #include "model/edits.h"
 #include "model/names.h"
 #include "model/near_names.h"
@@ -21,7 +20,7 @@ std::size_t apply(Editor& editor, const Fix& fix) {
   switch (fix.kind) {
     case FixKind::prewarm: return apply_prewarm(editor);
     case FixKind::pool: return apply_pool(editor);
-    case FixKind::pin: return apply_pin(editor, fix.value ? *fix.value : pinned_rate(editor.model.process));
+    case FixKind::pin: return apply_pin(editor, fix.value);
     case FixKind::no_sync: return apply_no_sync(editor);
     case FixKind::offload_host: return apply_offload_host(editor);
     case FixKind::fuse: return apply_fuse(editor);

@@ -49,6 +49,10 @@ class Simulator {
   /// The median step that a recorder would measure.
   Nanos predicted(const std::vector<Nanos>& steps) const;
 
+  /// Of the last run.
+  const Scenario& scenario() const { return scenario_; }
+  const std::vector<Nanos>& ends() const { return ends_; }
+
   const Model& model() const { return model_; }
 
  private:

@@ -65,7 +65,9 @@ void Control::say_once(Notice notice, const std::string& message) const {
 
 bool Control::any_said() const {
   const Contents contents = read_contents(path_);
-  return std::any_of(contents.begin() + kFirstNotice, contents.end(), [](std::uint8_t said) { return said != 0; });
+  return std::any_of(contents.begin() + kFirstNotice,
+                     contents.begin() + kFirstNotice + static_cast<int>(Notice::no_counters),
+                     [](std::uint8_t said) { return said != 0; });
 }
 
 }  // namespace unstall::recorder

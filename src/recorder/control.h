@@ -12,10 +12,11 @@ constexpr const char* kFolderVariable = "UNSTALL_RECORD_FOLDER";
 constexpr const char* kStartVariable = "UNSTALL_RECORD_START";        // on the monotonic clock; -1 is "when told"
 constexpr const char* kDurationVariable = "UNSTALL_RECORD_DURATION";  // of each window
 constexpr const char* kNoStacksVariable = "UNSTALL_RECORD_NO_STACKS";
+constexpr const char* kCountersVariable = "UNSTALL_RECORD_COUNTERS";
 constexpr const char* kNoCodeVariable = "UNSTALL_RECORD_NO_CODE";
 
-/// Reasons for which a recorder gives up. Each is said once, however many processes meet it.
-enum class Notice : std::uint8_t { cannot_start, cannot_write, lost_cupti };
+/// Reasons for which a recorder gives up, or does without counters. Each is said once, however many processes meet it.
+enum class Notice : std::uint8_t { cannot_start, cannot_write, lost_cupti, no_counters };
 
 /// A small file in the parts folder. It is filled at the start, so it still works on a full disk. No descriptor is
 /// kept: a program may close all that it does not know.
@@ -36,6 +37,8 @@ class Control {
 
   /// Prints "unstall: MESSAGE" on stderr unless some process has already given this notice.
   void say_once(Notice notice, const std::string& message) const;
+
+  /// Whether any recorder has given up altogether.
   bool any_said() const;
 
  private:

@@ -12,6 +12,7 @@
 #include "recorder/activity_buffers.h"
 #include "recorder/call_recorder.h"
 #include "recorder/control.h"
+#include "recorder/counter_recorder.h"
 #include "recorder/part_file.h"
 #include "recorder/process_facts.h"
 #include "recorder/signal_safe_event.h"
@@ -55,6 +56,7 @@ class Session {
  private:
   void subscribe();
   void update_window(std::optional<bool> request);
+  void note_device_of(CUcontext context);
   void drive_cupti();
   void flush(std::uint32_t flag);
   void let_starved_flush_through();
@@ -70,6 +72,7 @@ class Session {
   CallRecorder calls_;
   ActivityBuffers buffers_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
+  std::optional<CounterRecorder> counters_;
 
   std::mutex window_mutex_;
   Window window_;
@@ -143,6 +146,11 @@ void Session::subscribe() {
 
 void Session::start() {
   subscribe();
+  if (getenv(kCountersVariable) != nullptr) {
+    counters_.emplace(log_, recording_, [this](const std::string& reason) {
+      control_.say_once(Notice::no_counters, "no counters: " + reason + ". The rest is recorded.");
+    });
+  }
   log_process_facts(log_, cupti_.version);
   const Control::Request request = control_.last_request();
   update_window(request.serial != 0 ? std::optional(request.record) : std::nullopt);
@@ -166,9 +174,17 @@ void Session::let_starved_flush_through() {
   for (int pauses = 0; pauses < 10 && flushing_since_ == since; ++pauses) usleep(100);
 }
 
+void Session::note_device_of(CUcontext context) {
+  thread_local CUcontext last = nullptr;
+  if (std::uint32_t device = 0; std::exchange(last, context) != context && context != nullptr &&
+                                cupti_.cuptiGetDeviceId(context, &device) == CUPTI_SUCCESS)
+    counters_->note_device(device);
+}
+
 void Session::on_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
   if (data.callbackSite == CUPTI_API_EXIT) driver_ready_.store(true, std::memory_order_relaxed);
   if (data.callbackSite == CUPTI_API_ENTER) let_starved_flush_through();
+  if (counters_ && data.callbackSite == CUPTI_API_EXIT) note_device_of(data.context);
   const bool starts = id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart;
   if (!starts && id != CUPTI_DRIVER_TRACE_CBID_cuProfilerStop) return calls_.on_call(id, data);
   if (data.callbackSite != CUPTI_API_EXIT) return;
@@ -267,6 +283,7 @@ void Session::give_up(Notice notice, const std::string& reason) {
 
 void Session::finish() {
   if (finished_.exchange(true)) return;
+  if (counters_) counters_->finish(kExitPatience);
   stop_flushing_.post();
   flushed_.wait(kExitPatience);
   stop_writing_.post();

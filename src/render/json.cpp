@@ -1,7 +1,7 @@
 #include "render/json.h"
 
+#include "base/json_parts.h"
 #include "model/names.h"
-#include "render/json_parts.h"
 
 namespace unstall {
 namespace {
@@ -111,6 +111,8 @@ Json kernel_json(const KernelSummary& kernel) {
           {"calls", kernel.calls},
           {"total_ns", kernel.total},
           {"occupancy_percent", kernel.occupancy ? Json(kernel.occupancy->percent) : Json()},
+          {"achieved_occupancy_percent", kernel.warps ? Json(kernel.warps->mean) : Json()},
+          {"curve_percent", kernel.warps ? Json(kernel.warps->points) : Json()},
           {"limiter", kernel.occupancy ? Json(to_string(kernel.occupancy->limiter)) : Json()}};
 }
 
@@ -162,6 +164,15 @@ std::string to_json_text(const Prediction& prediction, const Warnings& warnings)
                   {"bound", prediction.bound},
                   {"fixes", list_of(prediction.fixes, [](const Fix& fix) { return fix.text(); })},
                   {"warnings", warnings_json(warnings)}});
+}
+
+std::string to_json_text(const Checks& checks) {
+  return text_of({{"schema", kSchema}, {"ok", !any_failed(checks)}, {"checks", list_of(checks, [](const Check& check) {
+                                                                       return Json{{"code", check.code},
+                                                                                   {"status", to_string(check.health)},
+                                                                                   {"message", check.message},
+                                                                                   {"remedy", check.remedy}};
+                                                                     })}});
 }
 
 std::string to_json_text(const Comparison& comparison) {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "render/json_parts.h"
+#include "base/json_parts.h"
 
 namespace unstall {
 namespace {

@@ -28,6 +28,7 @@ class ReportDrawing {
     if (report_.processes.size() > 1) processes();
     page_.end_line();
     findings();
+    counters();
     page_.end_line();
     slow_steps();
     plan();
@@ -181,6 +182,18 @@ class ReportDrawing {
     }
   }
 
+  void counters() {
+    std::size_t shown = 0;
+    for (const KernelSummary& kernel : report_.kernels) {
+      if (!kernel.warps || !kernel.occupancy || shown > detail_.rows / 3) continue;
+      if (shown++ == 0)
+        page_.end_line().add("Occupancy, achieved of theoretical, and from start to end:", Style::faint).end_line();
+      page_.add(fmt::format("{:>4.0f}% of {:>3.0f}%  {}  ", kernel.warps->mean, kernel.occupancy->percent,
+                            sparkline(kernel.warps->points, kernel.occupancy->percent)));
+      page_.add(keep_start(short_kernel_name(kernel.name), page_.room())).end_line();
+    }
+  }
+
   void slow_steps() {
     const std::size_t shown = std::min(steps_.slow.size(), detail_.rows > 16 ? detail_.rows : detail_.rows / 8 + 1);
     for (std::size_t i = 0; i < shown; ++i) {
@@ -210,6 +223,8 @@ class ReportDrawing {
   void next_command(const std::string& arguments) {
     std::optional<Fix> fix = focus_.plan.empty() ? std::nullopt : std::optional(focus_.plan.front().fix);
     for (const Finding& finding : focus_.findings) fix = fix ? fix : finding.fix;
+    if (detail_.rows >= 6)
+      page_.add("To share it: unstall report " + arguments + " --html report.html", Style::faint).end_line();
     page_.add("Next: ", Style::strong);
     page_.add(fix ? fmt::format("unstall whatif {} --fix {}", arguments, shell_word(fix->text()))
                   : fmt::format("unstall check {} --max-step-ms {:.3g}", arguments,

@@ -128,6 +128,14 @@ struct Sample {
   FrameId stack = 0;
 };
 
+/// The warps that were active on an average SM, whichever process they belong to.
+struct WarpSample {
+  Nanos start = 0;
+  Nanos end = 0;
+  std::uint16_t hundredths = 0;
+  std::uint16_t device = 0;
+};
+
 /// `framework` is a block that a caching allocator handed out of memory it already held.
 enum class Heap : std::uint8_t { device, pinned, managed, framework };
 enum class AllocationKind : std::uint8_t { allocated, freed, failed };

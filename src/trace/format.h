@@ -36,6 +36,7 @@ enum class Table : std::uint32_t {
   symbols,
   loads,
   image,
+  warps,
 };
 
 struct ChunkHeader {
@@ -116,6 +117,7 @@ UNSTALL_SCHEMA(Device, devices, r.id, r.name, r.memory, r.major, r.minor, r.sms,
                r.shared_per_sm, r.shared_per_block, r.watchdog);
 UNSTALL_SCHEMA(Mark, marks, r.time, r.kind, r.count);
 UNSTALL_SCHEMA(Load, loads, r.kind, r.name, r.file_bytes, r.offset, r.digest, r.for_context);
+UNSTALL_SCHEMA(WarpSample, warps, r.start, r.end, r.hundredths, r.device);
 UNSTALL_SCHEMA(SymbolRow, symbols, r.id, r.function, r.file, r.line);
 
 #undef UNSTALL_SCHEMA

@@ -55,6 +55,7 @@ struct Process {
   std::vector<Stream> streams;
   std::vector<Device> devices;
   std::vector<Mark> marks;
+  std::vector<WarpSample> warps;
   std::vector<Load> loads;
   std::map<std::uint64_t, std::string> images;  // by digest
 

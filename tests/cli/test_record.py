@@ -297,3 +297,21 @@ class TestSourceLines:
             found = finding(report, kind)
             assert found["range"] == f"main > step > {place}"
             assert text in lines[int(found["source"].removeprefix("program.py:")) - 1]
+
+
+@pytest.mark.parametrize("skew_us", [0, 1500, 7 * 10**12])
+def test_counters_find_a_long_tail_on_any_clock(skew_us):
+    result = record("uneven-loop=40", "--counters", "--frame-ms", "0", env={"FAKE_COUNTER_SKEW_US": str(skew_us)})
+    report = ask("report", TRACE, "--frame-ms", "0")
+    achieved = {each["name"]: each["achieved_occupancy_percent"] for each in report["kernels"]}
+    assert achieved == pytest.approx({"even": 50, "uneven": 50 * (0.25 + 0.75 / 32)}, abs=1.5)
+    (tail,) = [each for each in report["findings"] if each["kind"] == "long-tail"]
+    assert (tail["kernel"], tail["fix"], tail["bound"]) == ("uneven", "balance@uneven", False)
+    assert tail["saving_ms"] == pytest.approx(4 * 0.75 * 31 / 32, abs=0.2)
+    assert "████" in result.stderr
+
+
+def test_denied_counters_name_the_remedy_and_the_rest_is_recorded():
+    result = record("uneven-loop=10", "--counters", env={"FAKE_COUNTERS_DENIED": "1"})
+    assert result.stderr.count("NVreg_RestrictProfilingToAdminUsers=0") == 1
+    assert kernels() == 20

@@ -45,6 +45,7 @@ void on_call(const char* name, bool entering, std::uint32_t correlation, const v
   CUpti_CallbackData data{};
   data.callbackSite = entering ? CUPTI_API_ENTER : CUPTI_API_EXIT;
   data.functionName = name;
+  cuCtxGetCurrent(&data.context);
   data.functionParams = parameters;
   data.functionReturnValue = result;
   data.symbolName = kernel;
@@ -54,6 +55,7 @@ void on_call(const char* name, bool entering, std::uint32_t correlation, const v
 
 void on_operation(const fake::Operation& operation) {
   const std::lock_guard lock(mutex);
+  fake::count_warps(operation);
   if (tracing) queued.push_back(operation);
 }
 

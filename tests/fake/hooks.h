@@ -27,6 +27,9 @@ struct Hooks {
 
 Hooks& hooks();
 
+/// Within the fake CUPTI.
+void count_warps(const Operation& operation);
+
 /// Device memory keeps only the first word of every 512 bytes.
 constexpr std::size_t kCell = 512;
 constexpr std::size_t kLinkBytesPerNs = 24;

@@ -66,6 +66,16 @@ void annotated_loop(long steps) {
   }
 }
 
+void uneven_loop(long steps) {
+  fake::enter_device(0);
+  for (long i = 0; i < steps; ++i) {
+    launch("even", 2000);
+    launch("uneven", 4000);
+    cuCtxSynchronize();
+    wait_for_disk();
+  }
+}
+
 void in_child(void (*body)()) {
   const pid_t child = fork();
   if (child == 0) {
@@ -128,6 +138,7 @@ int main(int count, char** words) {
       {"sleepy-loop", [](long n) { loop(n, wait_for_disk); }},
       {"busy-loop", [](long n) { loop(n, crunch_numbers); }},
       {"annotated-loop", annotated_loop},
+      {"uneven-loop", uneven_loop},
       {"unique-ranges", unique_ranges},
       {"start", [](long) { cuProfilerStart(); }},
       {"stop", [](long) { cuProfilerStop(); }},

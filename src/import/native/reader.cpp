@@ -68,6 +68,7 @@ bool ProcessBuilder::add(Table table, format::ChunkReader& chunk) {
       break;
     case Table::marks: append(process_.marks, chunk); break;
     case Table::symbols: append(symbols_, chunk, &format::SymbolRow::function, &format::SymbolRow::file); break;
+    case Table::warps: append(process_.warps, chunk); break;
     case Table::loads: append(process_.loads, chunk, &Load::name); break;
     case Table::image:
       if (const auto bytes = chunk.payload()) {

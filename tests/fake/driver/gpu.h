@@ -4,6 +4,7 @@
 
 #include <cupti.h>
 
+#include <array>
 #include <functional>
 #include <mutex>
 #include <string>
@@ -58,6 +59,8 @@ std::size_t bytes_on_host(Range range);
 /// Spoils every capture that is under way. A `relaxable` call is harmless on a thread in relaxed mode.
 void disturb_captures(bool relaxable);
 bool is_capturing(CUstream stream);
+std::size_t last_upload();
+bool run_probe_kernel(std::string_view name, const std::array<std::uint64_t, 4>& words, CUstream stream);
 void note_first_launch(CUfunction function);
 
 }  // namespace fake

@@ -30,7 +30,8 @@ auto& captures = *new std::map<CUstream, CUgraph>;
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 bool has_arguments(std::string_view name) {
-  return name == kAdd || name == kAddThrough || name == kRead || name == kCheck;
+  return name == kAdd || name == kAddThrough || name == kRead || name == kCheck || name == "hold" || name == "chase" ||
+         name == "sweep";
 }
 
 std::vector<Range> ranges_of(const CUgraphNode_st& kernel, int device) {
@@ -56,6 +57,7 @@ void run(const CUgraphNode_st& kernel, int device) {
 }
 
 void submit(const CUgraphNode_st& kernel, CUstream stream, std::uint32_t correlation) {
+  if (run_probe_kernel(kernel.name, kernel.words, stream)) return;
   Work work{.duration = std::uint64_t{kernel.microseconds} * 1000,
             .operation = {.correlation = correlation, .kernel = kernel.name, .blocks = kernel.blocks}};
   if (has_arguments(kernel.name)) {

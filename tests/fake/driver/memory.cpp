@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::size_t kGranularity = std::size_t{2} << 20U;
 constexpr int kHost = -1;
+constexpr CUdeviceptr kFirstAddress = CUdeviceptr{1} << 50U;  // above all of the host's
 
 struct Physical {
   Physical(int where, std::size_t size);
@@ -35,7 +36,8 @@ struct Memory {
   std::map<int, std::size_t> peak;
   std::map<CUmemGenericAllocationHandle, std::shared_ptr<Physical>> handles;
   std::map<CUdeviceptr, Mapping> mappings;
-  CUdeviceptr next_address = CUdeviceptr{0x7e} << 40U;
+  CUdeviceptr next_address = kFirstAddress;
+  std::size_t last_upload = 0;
   CUmemGenericAllocationHandle last_handle = 0;
 }& memory = *new Memory;
 
@@ -110,6 +112,8 @@ std::size_t fake::host_bytes_behind(CUdeviceptr address, std::size_t bytes) {
   const Inside inside;
   return bytes_on_host({address, bytes});
 }
+
+std::size_t fake::last_upload() { return memory.last_upload; }
 
 Usage fake::usage(int device) {
   const Inside inside;
@@ -252,6 +256,9 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUst
   return traced("cuMemcpyAsync", nullptr, [&](std::uint32_t correlation) {
     const Inside inside;
     if (should_fail()) return CUDA_ERROR_OUT_OF_MEMORY;
+    // Copies from and to the host's own memory only take their time.
+    if (from < kFirstAddress) memory.last_upload = bytes;
+    if (std::min(to, from) < kFirstAddress) return enqueue(stream, {.duration = bytes / kLinkBytesPerNs}), CUDA_SUCCESS;
     const auto copy = [=, device = device_of(current_context())] {
       std::vector<std::uint64_t> cells;
       each_cell({from, bytes}, device, [&](std::uint64_t& cell) { cells.push_back(cell); });

@@ -1,4 +1,4 @@
-// What the JSON renderers share. The library is slow to compile, so only they include this.
+// What the writers of JSON share. The library is slow to compile, so only they include this.
 #pragma once
 
 #include <nlohmann/json.hpp>

@@ -1,0 +1,92 @@
+"""The keys of the results. Later versions may add more."""
+
+from typing import Any, TypedDict
+
+
+class Totals(TypedDict):
+    kernels: int
+    copies: int
+    memsets: int
+    kernel_ns: int
+    busy_ns: int
+
+
+class Steps(TypedDict):
+    count: int
+    source: str
+    name: str
+    median_ms: float
+    p99_ms: float
+    max_ms: float
+    replayed_median_ms: float
+    recorder_ms: float
+    start_up_ms: float
+    launch_call_us: float
+    gpu_busy_percent: float
+    groups: list[dict[str, Any]]
+    slow_count: int
+    slow: list[dict[str, Any]]
+
+
+class Finding(TypedDict):
+    kind: str
+    range: str
+    kernel: str
+    source: str
+    saving_ms: float
+    once_ms: float
+    bound: bool
+    hazard: bool
+    fix: str
+    summary: str
+    advice: str
+    evidence: dict[str, Any]
+
+
+class PlanStep(TypedDict):
+    fix: str
+    step_ms: float
+
+
+class Kernel(TypedDict):
+    name: str
+    short_name: str
+    calls: int
+    total_ns: int
+    occupancy_percent: float | None
+    achieved_occupancy_percent: float | None
+    curve_percent: list[float] | None
+    limiter: str | None
+
+
+class Notice(TypedDict):
+    code: str
+    count: int
+    message: str
+
+
+class Report(TypedDict):
+    schema: int
+    totals: Totals
+    steps: Steps
+    pacing: dict[str, Any] | None
+    findings: list[Finding]
+    plan: list[PlanStep]
+    memory: list[dict[str, Any]]
+    focus: int
+    processes: list[dict[str, Any]]
+    kernels: list[Kernel]
+    warnings: list[Notice]
+
+
+class Prediction(TypedDict):
+    schema: int
+    measured_ms: float
+    predicted_ms: float
+    predicted_unrecorded_ms: float
+    measured_unrecorded_ms: float
+    measured_max_ms: float
+    predicted_max_ms: float
+    bound: bool
+    fixes: list[str]
+    warnings: list[Notice]

@@ -1,0 +1,21 @@
+#include "export/export.h"
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+
+namespace unstall {
+
+int run_export(const ReadOptions& options, const std::string& format) {
+  require_output(options);
+  const Trace trace = load_with_progress(options.traces, options.load);
+  const Report report = make_report(trace, options.report);
+  say_warnings(report.warnings);
+  const bool perfetto = format == "perfetto";
+  (perfetto ? export_perfetto : export_sqlite)(trace, report, options.report, options.output);
+  say("wrote " + options.output +
+      (perfetto ? "; open it at ui.perfetto.dev" : "; try: sqlite3 " + shell_word(options.output) + " .schema"));
+  return kFine;
+}
+
+}  // namespace unstall

@@ -1,0 +1,142 @@
+#include "findings/details.h"
+
+#include <algorithm>
+
+#include "model/simulator.h"
+
+namespace unstall {
+namespace {
+
+constexpr std::size_t kMostExhibits = 8;
+constexpr std::size_t kMostRanges = 1000;
+constexpr std::uint32_t kMostGroups = 3;
+constexpr std::size_t kWorstSteps = 3;
+
+/// The one with the median time among those that `is_eligible` accepts.
+std::optional<std::uint32_t> middle_step(const Model& model, auto is_eligible) {
+  std::vector<std::uint32_t> steps;
+  for (std::uint32_t step = 0; step < model.measured.size(); ++step) {
+    if (is_eligible(step)) steps.push_back(step);
+  }
+  std::stable_sort(steps.begin(), steps.end(), [&](auto a, auto b) { return model.measured[a] < model.measured[b]; });
+  return steps.empty() ? std::nullopt : std::optional(steps[(steps.size() - 1) / 2]);
+}
+
+class Exhibitor {
+ public:
+  Exhibitor(const Model& model, Details& details)
+      : model_(model), details_(details), measured_(model), simulator_(model) {}
+
+  const Timeline& show(std::uint32_t step) {
+    if (!details_.steps.contains(step)) details_.steps[step] = make_timeline(model_, measured_, step);
+    return details_.steps[step];
+  }
+
+  /// The evidence is whatever the fixes change. A `saving` of 0 is one that comes once.
+  Exhibit simulate(const std::vector<Fix>& fixes, Nanos saving) {
+    std::vector<Nanos> gains = simulator_.run(fixes).steps;
+    std::transform(simulator_.baseline().begin(), simulator_.baseline().end(), gains.begin(), gains.begin(),
+                   std::minus());
+    const auto shows_it = [&](std::uint32_t step) { return saving != 0 && 2 * gains[step] >= saving; };
+    const auto best = static_cast<std::uint32_t>(std::max_element(gains.begin(), gains.end()) - gains.begin());
+    const std::uint32_t step =
+        shows_it(details_.typical_step) ? details_.typical_step : middle_step(model_, shows_it).value_or(best);
+    const Schedule after(simulator_.scenario(), simulator_.ends());
+    const auto changed = [&](NodeId id) {
+      const Node& node = model_.graph.nodes[id];
+      if (after.scenario.lead[id] != node.lead) return Marked::with_gap;
+      const auto is_lifted = [&](const Edge& edge) {
+        return (edge.kind == EdgeKind::queue && after.scenario.connections != 0) ||
+               (edge.kind == EdgeKind::default_stream && after.scenario.non_blocking_streams);
+      };
+      const auto edges = model_.graph.edges_of(id);
+      const bool differs = after.scenario.duration[id] != node.duration || after.scenario.flags[id] != 0 ||
+                           std::any_of(edges.begin(), edges.end(), is_lifted);
+      return differs ? Marked::node : Marked::no;
+    };
+    return {step, mark_nodes(model_, measured_, show(step), changed), make_timeline(model_, after, step)};
+  }
+
+  Exhibit start_up() {
+    const auto loads = [&](NodeId id) {
+      const Node& node = model_.graph.nodes[id];
+      return node.kind == NodeKind::call && node.duration > kMillisecond ? Marked::node : Marked::no;
+    };
+    return {kStartUp, mark_nodes(model_, measured_, show(kStartUp), loads)};
+  }
+
+ private:
+  const Model& model_;
+  Details& details_;
+  Schedule measured_;
+  Simulator simulator_;
+};
+
+std::vector<RangeSummary> summarise_ranges(const Model& model) {
+  const PathTree& paths = model.paths;
+  std::vector<RangeSummary> totals(paths.size());
+  const double share = ratio(1, model.steps.list.size());
+  for (NodeId id = 0; id < model.graph.nodes.size(); ++id) {
+    const Node& node = model.graph.nodes[id];
+    if (!node.in_step) continue;
+    for (const Slice& slice : model.graph.slices_of(id)) totals[slice.path].host_ns += share * slice.time;
+    RangeSummary& total = totals[node.path];
+    if (node.kind == NodeKind::call)
+      total.host_ns += share * static_cast<double>(model.call_of(node).end - model.call_of(node).start);
+    if (node.kind == NodeKind::work)
+      total.gpu_ns += share * static_cast<double>(node.duration), total.launches += share;
+  }
+  std::vector<PathId> listed;
+  for (auto path = static_cast<PathId>(paths.size() - 1); path != kRootPath; --path) {
+    const RangeSummary& total = totals[path];
+    RangeSummary& parent = totals[paths[path].parent];
+    parent.host_ns += total.host_ns;
+    parent.gpu_ns += total.gpu_ns;
+    parent.launches += total.launches;
+    const PathKind kind = paths[path].kind;
+    const PathKind outer = paths[paths[path].parent].kind;
+    const bool is_place =
+        kind == PathKind::scope || kind == PathKind::function || (kind == PathKind::op && outer != PathKind::op);
+    if (is_place && total.host_ns + total.gpu_ns > 0) listed.push_back(path);
+  }
+  const auto weight = [&](PathId path) { return std::max(totals[path].host_ns, totals[path].gpu_ns); };
+  std::stable_sort(listed.begin(), listed.end(), [&](PathId a, PathId b) { return weight(a) > weight(b); });
+  std::vector<RangeSummary> ranges;
+  for (const PathId path : std::span(listed).first(std::min(listed.size(), kMostRanges))) {
+    RangeSummary& range = ranges.emplace_back(totals[path]);
+    range.path = paths.text(path);
+    range.source = paths.nearest_source(path);
+  }
+  return ranges;
+}
+
+}  // namespace
+
+Details make_details(const Model& model, const Report& report) {
+  Details details{.findings = std::vector<std::optional<Exhibit>>(report.findings.size())};
+  if (model.measured.empty()) return details;
+  details.ranges = summarise_ranges(model);
+  Exhibitor exhibitor(model, details);
+  for (std::uint32_t group = std::min(model.steps.groups, kMostGroups); group-- > 0;) {
+    const auto is_member = [&](std::uint32_t step) { return model.steps.list[step].group == group; };
+    exhibitor.show(details.typical_step = middle_step(model, is_member).value_or(0));
+  }
+  const ProcessReport& focus = report.processes[report.focus];
+  exhibitor.show(static_cast<std::uint32_t>(std::max_element(model.measured.begin(), model.measured.end()) -
+                                            model.measured.begin()));
+  for (std::size_t i = 0; i < std::min(focus.steps.slow.size(), kWorstSteps); ++i)
+    exhibitor.show(static_cast<std::uint32_t>(focus.steps.slow[i].index));
+  for (std::size_t i = 0; i < std::min(report.findings.size(), kMostExhibits); ++i) {
+    const Finding& finding = report.findings[i];
+    const auto is_same = [&](const Finding& own) { return own.summary == finding.summary; };
+    if (std::none_of(focus.findings.begin(), focus.findings.end(), is_same)) continue;
+    if (finding.fix) details.findings[i] = exhibitor.simulate({*finding.fix}, finding.saving);
+    if (finding.urgency == Urgency::start_up) details.findings[i] = exhibitor.start_up();
+  }
+  std::vector<Fix> fixes;
+  for (const PlanStep& step : focus.plan) fixes.push_back(step.fix);
+  if (!fixes.empty()) details.plan = exhibitor.simulate(fixes, focus.steps.median - focus.plan.back().after);
+  return details;
+}
+
+}  // namespace unstall
