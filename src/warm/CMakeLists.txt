@@ -3,6 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX platform_)
 add_library(library SHARED ${sources} $<IF:$<PLATFORM_ID:Windows>,platform_windows.cpp,platform_linux.cpp>)
 add_library(unstall::unstall ALIAS library)
+target_compile_features(library PUBLIC cxx_std_17)
 target_include_directories(library PRIVATE ..
                            PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_compile_definitions(library PRIVATE UNSTALL_BUILDING_LIBRARY)

@@ -1,3 +1,4 @@
+import gzip
 import json
 import os
 import signal
@@ -44,3 +45,11 @@ def pair(name):
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+def write_hostile_trace(path):
+    """Gives the name that a range and a kernel have in it."""
+    name = "</script><img src=x onerror=alert(1)>'); DROP TABLE ranges; <!-- @DATA@"
+    text = gzip.decompress(pair("fuse.before").read_bytes()).decode()
+    Path(path).write_text(text.replace("interpolate", name).replace("sin_kernel_cuda", name))
+    return name

@@ -230,3 +230,21 @@ def test_diff():
 def test_check(options, status, says):
     result = run("check", *options, FUSE)
     assert (result.returncode, says in result.stdout) == (status, True)
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("re", "record report"),
+        ("report trace --h", "--help --html"),
+        ("export trace --format ''", "perfetto sqlite"),
+        ("whatif trace --fix no-", "no-sync"),
+        ("probe l", "latency link"),
+        ("report ''", ""),
+        ("record -- python --v", ""),
+    ],
+)
+def test_completion(typed, offered):
+    call = f'COMP_WORDS=(unstall {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _unstall; echo "${{COMPREPLY[*]}}"'
+    result = subprocess.run(["bash"], input=run("completion", "bash").stdout + call, capture_output=True, text=True)
+    assert result.stdout == offered + "\n"

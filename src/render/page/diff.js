@@ -9,7 +9,7 @@ function changeTable(id, title, changes) {
   /** @type {Column<Change>[]} */
   const counts = [{ title: "Launches", value: (each) => each.count_after - each.count_before, show: (each) => `${each.count_before} → ${each.count_after}` }];
   return changes.length > 0 && section(id, title, table(title, changes, [
-    { title: "Name", value: (each) => each.name, text: true },
+    { title: "Name", value: (each) => each.name, show: (each) => startOf(each.name, each.name), text: true },
     { title: "Before", value: (each) => each.before_ms, show: (each) => timeText(each.before_ms) },
     { title: "After", value: (each) => each.after_ms, show: (each) => timeText(each.after_ms) },
     { title: "Both", value: (each) => Math.max(each.before_ms, each.after_ms),

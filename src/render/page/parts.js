@@ -62,6 +62,9 @@ const countText = (count) => count.toLocaleString("en", { maximumFractionDigits:
 /** @param {string} text @param {number} most */
 const endOf = (text, most) => html("span", { title: text }, text.length > most ? `…${text.slice(-most)}` : text);
 
+/** @param {string} text @param {string} title */
+const startOf = (text, title) => html("span", { title }, text.length > 80 ? `${text.slice(0, 79)}…` : text);
+
 /** @param {number} share @param {string} colour */
 const meter = (share, colour = "kernel") =>
   html("span", { class: "meter", style: `width:${100 * Math.min(share || 0, 1)}%;background:var(--${colour})` });

@@ -20,7 +20,7 @@ function headline(data, details) {
     html("h1", {}, `${timeText(steps.median_ms)} ${whole ? "in all" : "a step"}, GPU busy ${percentText(busy)}`,
       last && html("span", { class: "good" }, ` → ${timeText(last.step_ms)} with the plan`)),
     aside([data.processes.length > 1 && labelOf(focus), focus.program, focus.device,
-      whole ? "no repeating steps" : `${countText(steps.count)} ${steps.source === "inferred" ? "inferred steps" : `of ${steps.name}`}`,
+      whole ? "no repeating steps" : `${countText(steps.count)} step${steps.count === 1 ? "" : "s"} ${steps.source === "inferred" ? "inferred" : `from ${steps.name}`}`,
       steps.count > 1 && `p99 ${timeText(steps.p99_ms)}, worst ${timeText(steps.max_ms)}`,
       steps.recorder_ms >= 0.02 * steps.median_ms && `recording adds about ${timeText(steps.recorder_ms)}`].filter(Boolean).join(" · ")),
     pacing && html("p", {}, pacing.paced_by === "frames"
@@ -48,7 +48,7 @@ function findingList(data, details, open) {
     const item = html("li", { class: jump ? "finding shown" : "finding", id: `finding-${index}` },
       html("div", { class: "gain" }, ...gainOf(finding, data.steps)),
       html("div", {},
-        html("div", { class: "head" }, html("b", {}, `${index + 1}. ${finding.kind}`), place && endOf(place, 90),
+        html("div", { class: "head" }, html("b", {}, `${index + 1}. ${finding.kind}`), place && endOf(place, 70),
           finding.source && html("code", {}, finding.source), jump && html("button", { type: "button" }, "Show")),
         html("p", {}, finding.summary), html("p", {}, finding.advice),
         finding.evidence.curve_percent && warpCurve(finding.evidence.curve_percent, 0)));
@@ -91,7 +91,7 @@ function kernelTable({ kernels, totals, kernel_count }) {
   return kernels.length > 0 && section("kernels", "Kernels",
     aside(kernel_count > kernels.length ? `The heaviest ${countText(kernels.length)} of ${countText(kernel_count)}, over the whole trace.` : "Over the whole trace."),
     table("Kernels", kernels, [
-      { title: "Kernel", value: (each) => each.short_name, show: (each) => html("span", { title: each.name }, each.short_name), text: true },
+      { title: "Kernel", value: (each) => each.short_name, show: (each) => startOf(each.short_name, each.name), text: true },
       { title: "Calls", value: (each) => each.calls, show: (each) => countText(each.calls) },
       { title: "Total", value: (each) => each.total_ns, show: (each) => timeText(each.total_ns / 1e6) },
       { title: "Share", value: (each) => each.total_ns, show: (each) => percentText(each.total_ns / totals.kernel_ns) },

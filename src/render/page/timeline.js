@@ -251,7 +251,7 @@ function timelineSection(data, details) {
   if (details.plan) entries.set("plan", { label: "The whole plan", exhibit: details.plan, fix: "the whole plan" });
   for (const [key, timeline] of Object.entries(details.steps)) {
     const step = Number(key);
-    const label = `${nameOf(step)}, ${timeText(timeline.length / 1e6)}${step === details.typical_step ? " (typical)" : ""}`;
+    const label = `${nameOf(step)}, ${timeText(timeline.length / 1e6)}${step === details.typical_step && data.steps.count > 1 ? " (typical)" : ""}`;
     entries.set(`step ${step}`, { label, exhibit: { step, marks: {}, after: null } });
   }
   const view = new TimelineView(details.names);

@@ -1,0 +1,140 @@
+"""The pages, in headless Chromium."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from conftest import DATA, ROOT, ask, pair, run, write_hostile_trace
+from playwright.sync_api import sync_playwright
+
+CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
+TRAIN = ROOT / "examples/train.unstall"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if CHROMIUM is None:
+        pytest.skip("no Chromium is installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture
+def show(browser):
+    """Fails the test on any script error, and on any request but for the page itself."""
+    page, troubles = browser.new_page(), []
+    page.on("pageerror", troubles.append)
+    page.on("console", troubles.append)
+    page.on("request", lambda request: request.url.endswith("/page.html") or troubles.append(request.url))
+
+    def show(*words):
+        result = run(*words, "--html", "page.html")
+        assert result.returncode == 0, result.stderr
+        page.goto(Path("page.html").absolute().as_uri())
+        return page
+
+    yield show
+    page.close()
+    assert troubles == []
+
+
+def embedded(page):
+    return json.loads(page.locator("#data").text_content())
+
+
+def view_of(page):
+    return [int(word) for word in page.locator("canvas").get_attribute("data-view").split()]
+
+
+def test_the_verdict_comes_first_and_agrees_with_the_report(show):
+    page, report = show("report", TRAIN), ask("report", TRAIN)
+    assert page.locator("h1").inner_text() == "20.2 ms a step, GPU busy 35% → 6.59 ms with the plan"
+    assert page.locator("h2").all_inner_texts() == "Findings Plan Steps Timeline Kernels Ranges Memory".split(" ")
+    kinds = [f"{number}. {each['kind']}" for number, each in enumerate(report["findings"], 1)]
+    assert page.locator(".finding .head b").all_inner_texts() == kinds
+    assert page.locator("#steps rect[fill='var(--bad)']").count() == report["steps"]["slow_count"]
+
+
+def test_a_finding_leads_to_its_evidence_by_keyboard(show):
+    page = show("report", TRAIN)
+    page.locator("#finding-2 button").press("Enter")
+    assert page.locator("select").input_value() == "finding 2"
+    assert page.evaluate("document.activeElement.tagName") == "CANVAS"
+    whole = view_of(page)
+    page.keyboard.press("e")
+    start, end = view_of(page)
+    assert whole[0] < start < end < whole[1]
+    page.keyboard.press("w")
+    assert start < view_of(page)[0]
+    for _ in range(12):
+        page.keyboard.press("ArrowDown")
+    assert " from " in page.locator(".readout").inner_text()
+    page.keyboard.press("0")
+    assert view_of(page) == whole
+
+
+@pytest.mark.parametrize("name", ["fuse", "graph", "sync", "host", "pageable", "connections", "wave", "occupancy"])
+def test_the_simulated_timeline_is_shorter_by_the_saving(show, name):
+    data = embedded(show("report", pair(f"{name}.before")))
+    exhibit = data["details"]["findings"][0]
+    before = data["details"]["steps"][str(exhibit["step"])]
+    assert before["length"] / 1e6 == pytest.approx(data["steps"]["median_ms"], rel=0.1)
+    saving = (before["length"] - exhibit["after"]["length"]) / 1e6
+    assert saving == pytest.approx(data["findings"][0]["saving_ms"], rel=0.15)
+    assert exhibit["marks"] and set(exhibit["marks"]) <= {row["key"] for row in before["rows"]}
+
+
+def test_tables_sort_and_filter(show):
+    page = show("report", TRAIN)
+    page.locator("#kernels").get_by_role("button", name="Calls").click()
+    calls = [int(text.replace(",", "")) for text in page.locator("#kernels td:nth-child(2)").all_inner_texts()]
+    assert len(calls) > 20 and calls == sorted(calls, reverse=True)
+    page.locator("#kernels input").fill("MAX_POOL")
+    assert page.locator("#kernels tbody tr:visible").count() == 2
+
+
+def test_the_theme_follows_the_system_until_it_is_switched(show):
+    page = show("report", TRAIN)
+    page.emulate_media(color_scheme="dark")
+    page.reload()
+    colour = "getComputedStyle(document.body).backgroundColor"
+    assert page.evaluate(colour) == "rgb(22, 24, 28)"
+    page.get_by_role("button", name="Light / dark").click()
+    assert page.evaluate(colour) == "rgb(252, 252, 251)"
+
+
+@pytest.mark.parametrize("command", ["report", "diff"])
+def test_names_stay_text(show, command):
+    name = write_hostile_trace("<i>.json")
+    page = show(command, *["<i>.json"] * (2 if command == "diff" else 1))
+    assert page.locator("img, script").count() == 2
+    assert name in page.locator("#ranges").inner_text()
+    assert page.title().startswith("<i>.json")
+
+
+def test_every_sample_gives_a_page(show):
+    for trace in [
+        *DATA.glob("format-1/*.unstall"),
+        *DATA.glob("odd/*"),
+        pair("watchdog.before"),
+        pair("firstuse.before"),
+    ]:
+        page = show("report", trace)
+        for value in page.locator("option").evaluate_all("options => options.map(option => option.value)"):
+            page.locator("select").select_option(value)
+        text = page.locator("main").inner_text()
+        assert "GPU" in text and not any(word in text for word in ["NaN", "undefined", "Infinity"]), trace
+
+
+def test_diff_and_probe(show):
+    assert show("diff", pair("fuse.before"), pair("fuse.after")).locator("h1").inner_text().endswith("71% shorter")
+    page = show("probe", "--read", DATA / "format-1/fake-card.json")
+    assert page.locator("section").count() == 3
+    assert "does not cache host memory" in page.locator("#latency").inner_text()
+
+
+def test_a_page_never_replaces_its_trace():
+    shutil.copy(TRAIN, "trace")
+    assert run("report", "trace", "--html", "./trace").returncode == 2
+    assert Path("trace").read_bytes() == TRAIN.read_bytes()

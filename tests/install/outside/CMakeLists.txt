@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+project(outside CXX)
+find_package(unstall 0.1 REQUIRED)
+add_executable(outside main.cpp)
+target_link_libraries(outside PRIVATE unstall::unstall)
