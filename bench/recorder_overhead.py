@@ -10,11 +10,9 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
-from pathlib import Path
 
-from turns import serve, take_turn, timed_ms, workers
+from turns import UNSTALL, serve, take_turn, timed_ms, workers
 
-UNSTALL = str(Path(__file__).resolve().parents[1] / "build/bin/unstall")
 GRAPH_SIZES = (32, 512)
 TINY_LAUNCHES = 200
 

@@ -7,7 +7,10 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TextIO
+
+UNSTALL = str(Path(__file__).resolve().parents[1] / "build/bin/unstall")
 
 
 def serve(address: str, measure: Callable[[], Any]) -> None:

@@ -1,0 +1,75 @@
+"""ResNet-50's first frame with lazy loading, with EAGER and with `run --prewarm`, as medians of alternating runs."""
+
+import json
+import os
+import sqlite3
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+from turns import UNSTALL, timed_ms
+
+WORKER = [sys.executable, __file__, "--worker"]
+ROUNDS = 5
+
+
+def work() -> None:
+    import torch
+    import torchvision
+
+    image = torch.rand(1, 3, 224, 224).half().cuda()
+    # The start-up work that a plan hides behind: building the model, and uploading it.
+    model = torchvision.models.resnet50().half().eval().cuda()
+
+    def frame() -> None:
+        with torch.cuda.nvtx.range("frame"), torch.no_grad():
+            model(image)
+            torch.cuda.synchronize()
+
+    times = [timed_ms(frame) for _ in range(20)]
+    free, total = torch.cuda.mem_get_info()
+    print(json.dumps({"first": times[0], "steady": statistics.median(times), "vram": (total - free) >> 20}))
+
+
+def measure(prefix: list[str]) -> dict[str, float]:
+    start = time.perf_counter()
+    result: dict[str, float] = json.loads(subprocess.check_output([*prefix, *WORKER]))
+    return result | {"run": time.perf_counter() - start}
+
+
+def load_ms_in_first_frame(trace: str, *options: str) -> float:
+    """The time that the frame's own thread spends in calls that load modules."""
+    subprocess.run(
+        [UNSTALL, "record", "--no-report", "-o", trace, *options, "--", *WORKER], check=True, stdout=sys.stderr
+    )
+    subprocess.run([UNSTALL, "export", trace, "--format", "sqlite", "-o", trace + ".db"], check=True)
+    query = """
+        SELECT total(c.duration_ns) / 1e6 FROM calls c
+        JOIN (SELECT * FROM ranges WHERE name = 'frame' ORDER BY start_ns LIMIT 1) r USING (process, thread)
+        WHERE c.start_ns BETWEEN r.start_ns AND r.end_ns AND (c.name LIKE 'cu%Load%' OR c.name = 'unstall')"""
+    return float(sqlite3.connect(trace + ".db").execute(query).fetchone()[0])
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        trace, plan = os.path.join(folder, "trace"), os.path.join(folder, "plan")
+        before = load_ms_in_first_frame(trace)
+        subprocess.run([UNSTALL, "plan", trace, "-o", plan], check=True, stdout=sys.stderr)
+        after = load_ms_in_first_frame(trace, "--prewarm", plan)
+        starts = {
+            "lazy": [],
+            "EAGER": ["env", "CUDA_MODULE_LOADING=EAGER"],
+            "--prewarm": [UNSTALL, "run", "--prewarm", plan, "--"],
+        }
+        rounds = [{name: measure(prefix) for name, prefix in starts.items()} for _ in range(ROUNDS)]
+    print("| Loading | First frame, ms | Steady, ms | Whole run, s | VRAM, MiB |\n|---|--:|--:|--:|--:|")
+    for name in starts:
+        medians = [statistics.median(each[name][key] for each in rounds) for key in ["first", "steady", "run", "vram"]]
+        print(f"| {name} | " + " | ".join(f"{value:.1f}" for value in medians) + " |")
+    print(f"\nModule loads in the first frame: {before:.0f} ms, and {after:.0f} ms with the plan.")
+
+
+if __name__ == "__main__":
+    work() if "--worker" in sys.argv else main()

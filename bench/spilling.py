@@ -1,0 +1,90 @@
+"""`run --vram` against its targets, beside accelerate and reading in place. Needs 16 GiB of free VRAM.
+
+Prints a row for each case. A step's figure is the slowest from the third step on, and each rival runs in this run.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from turns import UNSTALL
+
+WORKER = [sys.executable, str(Path(__file__).with_name("spilling_cases.py"))]
+GIB = 1 << 30
+
+
+def run(case: str, *, vram: object = None) -> Any:
+    """What the case printed, or None if it died."""
+    prefix = [] if vram is None else [UNSTALL, "run", "--vram", str(vram), "--"]
+    result = subprocess.run([*prefix, *WORKER, case], stdout=subprocess.PIPE, check=False)
+    return json.loads(result.stdout) if result.returncode == 0 else None
+
+
+def row(case: str, value: float, limit: float, detail: str) -> None:
+    print(f"| {case} | {value:.2f} | {limit:.2f} | {'met' if value <= limit else 'MISSED'} | {detail} |", flush=True)
+
+
+def fits() -> None:
+    for case in ["launch_bound", "hot_set"]:
+        pairs = [(run(case), run(case, vram="auto")) for _ in range(3)]
+        alone, under = (min(statistics.median(each) for each in side) for side in zip(*pairs, strict=True))
+        row(f"Fits, {case}", under / alone, 1.03, f"{alone:.3f} ms alone")
+
+
+def idle() -> None:
+    alone, under = (statistics.median(run("idle_then_hot", vram=vram)[2:]) for vram in [None, "2G"])
+    row("Idle data of twice the budget", under / alone, 1.05, f"{alone:.2f} ms in VRAM")
+
+
+def stack() -> None:
+    link = subprocess.run([UNSTALL, "probe", "link", "--json"], stdout=subprocess.PIPE, check=True)
+    rate = json.loads(link.stdout)["link"]["to_device_gb_s"]
+    alone, in_place, offloaded = run("stack"), run("stack_in_place"), run("stack_with_accelerate")
+    for index, phase in enumerate(["1 token", "4,096 tokens"]):
+        # The budget also has to hold the activations, which is all that is not the 6 GiB of weights.
+        under = run("stack", vram=alone[index]["peak"] - 2 * GIB)[index]
+        compute, ours = statistics.median(alone[index]["ms"]), max(under["ms"][2:])
+        best = 2 * GIB / rate / 1e6 + index * compute
+        rivals = [statistics.median(each[index]["ms"][2:]) for each in (offloaded, in_place)]
+        same = "same" if under["checksum"] == alone[index]["checksum"] else "DIFFERENT"
+        detail = (
+            f"{ours:.0f} ms at {rate:.0f} GB/s; accelerate {rivals[0]:.0f}, in place {rivals[1]:.0f}; {same} output"
+        )
+        row(f"MLP stack, {phase}", ours / best, 1.15, detail)
+    row("The same, against accelerate", ours / rivals[0], 1 / 3, "")
+
+
+def training() -> None:
+    alone = run("training")
+    under = run("training", vram=int(0.7 * alone["peak"]))
+    differing = sum(a != b for a, b in zip(alone["losses"], under["losses"], strict=True))
+    steps = [statistics.median(each["ms"][2:]) for each in (alone, under)]
+    row(
+        "Training at 70%, losses that differ", differing, 0, f"{steps[0]:.0f} ms a step in VRAM, {steps[1]:.0f} spilled"
+    )
+
+
+def crowded() -> None:
+    with subprocess.Popen([*WORKER, "hog"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hog:
+        assert hog.stdout is not None
+        hog.stdout.readline()
+        dies, finishes = run("stack") is None, run("stack", vram="auto") is not None
+    row("4 GiB left by another process, failures", int(not (dies and finishes)), 0, f"dies alone: {dies}")
+
+
+def main() -> None:
+    cases = {each.__name__: each for each in [fits, idle, stack, training, crowded]}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=cases)
+    names = parser.parse_args().only or cases
+    print("| Case | Ratio | Target | | |\n|---|--:|--:|---|---|")
+    for name in names:
+        cases[name]()
+
+
+if __name__ == "__main__":
+    main()
