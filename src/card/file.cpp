@@ -62,7 +62,9 @@ Card parse_card(const std::string& text) {
   const auto has = [&](const char* key) { return json.contains(key) && !json[key].empty(); };
   if (!has("schema") || !(has("concurrency") || has("latency") || has("link")))
     throw InputError("it is no saved probe; `unstall probe -o FILE` writes one");
-  if (json["schema"] != kSchema) throw InputError("a later unstall wrote it");
+  std::uint32_t schema = 0;
+  read_number(json, "schema", schema);
+  if (schema > kSchema) throw InputError("a later unstall wrote it");
   const Json device = has("device") ? json["device"] : Json::object();
   Card card = read<Card>(device);
   card.name = device.value("name", "");

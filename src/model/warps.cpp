@@ -42,7 +42,8 @@ std::optional<WarpCurve> warp_curve(const Process& process, std::size_t work) {
   Nanos covered = 0;
   for (auto sample = first; sample != process.warps.end() && sample->start < kernel.end; ++sample) {
     // A tail too thin to count is one idle sample with what follows it.
-    if (sample->device != kernel.device || (sample->end > kernel.end && sample->hundredths != 0)) continue;
+    const bool is_idle_tail = sample->hundredths == 0 && 3 * (kernel.end - sample->start) > kShortestKernel;
+    if (sample->device != kernel.device || (sample->end > kernel.end && !is_idle_tail)) continue;
     inside.push_back(*sample);
     inside.back().end = std::min(sample->end, kernel.end);
     covered = std::min(length, covered + inside.back().end - sample->start);

@@ -145,8 +145,13 @@ def link(path, *needs, source=""):
 def test_doctor_checks_a_commands_libraries(how, libraries, codes):
     program = link("./app", *map(link, libraries))
     assert problems(*how, "--forbid", "cudnn*.8", "--", program).keys() == codes
-    os.remove(libraries[0])
-    assert Path(libraries[0]).name in problems(*how, "--", program)["library-missing"]
+
+
+@pytest.mark.parametrize("how", [[], ["--run"]])
+def test_doctor_names_a_missing_library(how):
+    program = link("./app", link("a/libcublas.so.99"))
+    os.remove("a/libcublas.so.99")
+    assert "libcublas.so.99" in problems(*how, "--", program)["library-missing"]
 
 
 def test_only_run_starts_the_command_and_sees_what_it_opens():

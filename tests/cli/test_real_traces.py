@@ -108,3 +108,8 @@ def test_public_verdicts():
     assert (loader["kind"], "DataLoader" in loader["range"]) == ("host-gap", True)
     assert ask("report", PUBLIC / "kineto/ddp-nanoseconds.json.gz")["findings"] == []
     assert [each["rank"] for each in ask("report", PUBLIC / "kineto/two-ranks")["processes"]] == [0, 1]
+
+
+def test_counters_of_format_1():
+    report = ask("report", DATA / "format-1/fake-counters.unstall", "--frame-ms", "0")
+    assert finding(report, "long-tail")["saving_ms"] == pytest.approx(2.9, abs=0.05)

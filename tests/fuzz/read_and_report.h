@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "import/load.h"
+#include "render/html.h"
 #include "render/json.h"
 #include "render/terminal.h"
 
@@ -11,8 +12,13 @@
 inline int read_and_report(std::string_view bytes) {
   using namespace unstall;
   try {
-    const Report report = make_report(load_trace_from_memory(bytes), {});
-    const std::string shown = draw_report(report, "trace", Screen(), false) + to_json_text(report);
+    const Trace trace = load_trace_from_memory(bytes);
+    const Report report = make_report(trace, {});
+    std::string shown = draw_report(report, "trace", Screen(), false) + to_json_text(report);
+    if (!report.processes.empty()) {
+      const Model model = model_behind(trace, report.processes[report.focus], {});
+      shown += report_page(report, &model, "trace");
+    }
     if (shown.find('\x1b') != std::string::npos) std::abort();
   } catch (const InputError&) {
     return 0;
