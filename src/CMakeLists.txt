@@ -27,10 +27,10 @@ unstall_library(launch unstall_symbols unstall_recorder unstall_shim)
 unstall_library(probe unstall_card unstall_vram)
 unstall_library(doctor unstall_launch)
 
-# In a wheel too, lib/unstall lies beside the bin that holds the program.
+# The private folder lies beside the program's bin. In a wheel it is not in lib, which `pip install --target` drops.
 if(SKBUILD)
   set(program_folder ${SKBUILD_SCRIPTS_DIR})
-  set(private_folder ${SKBUILD_DATA_DIR}/lib/unstall)
+  set(private_folder ${SKBUILD_DATA_DIR}/libexec/unstall)
 else()
   set(program_folder bin)
   set(private_folder lib/unstall)
@@ -66,7 +66,7 @@ add_dependencies(unstall injected_recorder injected_shim)
 install(TARGETS unstall RUNTIME DESTINATION ${program_folder} COMPONENT program)
 if(SKBUILD)
   # The old kind of run path also serves the bundled libraries' own needs, and comes before LD_LIBRARY_PATH.
-  set_target_properties(unstall PROPERTIES INSTALL_RPATH $ORIGIN/../lib/unstall)
+  set_target_properties(unstall PROPERTIES INSTALL_RPATH $ORIGIN/../libexec/unstall)
   target_link_options(unstall PRIVATE -Wl,--disable-new-dtags)
   install(CODE "set(program [[$<TARGET_FILE:unstall>]])
                 set(folder [[${private_folder}]])

@@ -3,8 +3,8 @@
 import torch
 from raster import SIDE
 from scene import Scene, View, interpolate, place, project
+from splat import STAGES, rasterisers, render
 from torch import Tensor
-from train import STAGES, rasterisers, render
 
 VIEWS = (View("camera", 48, 32, 60), View("lidar", 32, 16, 20))
 TIME = 2.3

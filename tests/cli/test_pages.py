@@ -50,7 +50,15 @@ def view_of(page):
 def test_the_verdict_comes_first_and_agrees_with_the_report(show):
     page, report = show("report", TRAIN), ask("report", TRAIN)
     assert page.locator("h1").inner_text() == "20.2 ms a step, GPU busy 35% → 6.59 ms with the plan"
-    assert page.locator("h2").all_inner_texts() == "Findings Plan Steps Timeline Kernels Ranges Memory".split(" ")
+    assert page.locator("h2").all_inner_texts() == [
+        "Findings",
+        "Plan",
+        "Steps",
+        "Timeline",
+        "Kernels",
+        "Ranges",
+        "Memory",
+    ]
     kinds = [f"{number}. {each['kind']}" for number, each in enumerate(report["findings"], 1)]
     assert page.locator(".finding .head b").all_inner_texts() == kinds
     assert page.locator("#steps rect[fill='var(--bad)']").count() == report["steps"]["slow_count"]

@@ -93,7 +93,7 @@ def test_the_exhibit_builds_each_engine_once_and_does_not_grow():
 
 def test_splat_agrees_with_autograd_and_shows_its_flaws():
     assert run(sys.executable, ROOT / "examples/splat/check.py").returncode == 0
-    report = report_of("trace", sys.executable, ROOT / "examples/splat/train.py", options=["--counters"])
+    report = report_of("trace", sys.executable, ROOT / "examples/splat/splat.py", options=["--counters"])
     assert finding(report, "long-tail")["kernel"].startswith(("backward", "blend"))
     backward = next(each for each in report["kernels"] if each["name"] == "backward_any")
     assert 0 < backward["achieved_occupancy_percent"] <= backward["occupancy_percent"]

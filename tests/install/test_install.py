@@ -42,7 +42,7 @@ def test_the_wheel_in_a_virtual_environment(wheel):
     output(sys.executable, "-m", "pip", "--python", "my env/bin/python", "install", wheel)
     assert output("my env/bin/unstall", "--version").split()[1] == wheel.name.split("-")[1]
     assert_records_and_spills("my env/bin/unstall")
-    for binary in [Path("my env/bin/unstall"), *Path("my env/lib/unstall").glob("libunstall_*")]:
+    for binary in [Path("my env/bin/unstall"), *Path("my env/libexec/unstall").glob("libunstall_*")]:
         outside = re.findall(r"(\S+)\.so\S* => (?!.*my env)", output("ldd", binary))
         assert set(outside) <= {"libc", "libm", "libstdc++", "libgcc_s"}
     script = f"""

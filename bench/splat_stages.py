@@ -11,7 +11,7 @@ from typing import Any
 
 from turns import UNSTALL
 
-TRAIN = Path(__file__).resolve().parents[1] / "examples/splat/train.py"
+TRAIN = Path(__file__).resolve().parents[1] / "examples/splat/splat.py"
 FIXES = {
     "fuse": ["fuse@interpolate"],
     "keep-hidden": ["no-sync@Rasteriser.cull"],
