@@ -41,8 +41,11 @@ class UNSTALL_API Stages {
   Stages& engine(const std::string& name, const EngineKey& key, Load load, DummyRun dummy_run) {
     using Engine = typename std::invoke_result_t<Load&, Pacer&>::element_type;
     return engine(
-        name, key, typeid(Engine).name(), [load](Pacer& pacer) mutable -> void* { return load(pacer).release(); },
-        [dummy_run](void* built, Pacer& pacer) mutable { dummy_run(*static_cast<Engine*>(built), pacer); });
+        name, key, typeid(Engine).name(),
+        [load = std::move(load)](Pacer& pacer) mutable -> void* { return load(pacer).release(); },
+        [dummy_run = std::move(dummy_run)](void* built, Pacer& pacer) mutable {
+          dummy_run(*static_cast<Engine*>(built), pacer);
+        });
   }
   Stages& engine(const std::string& name, const EngineKey& key, const char* type, std::function<void*(Pacer&)> load,
                  std::function<void(void*, Pacer&)> dummy_run);

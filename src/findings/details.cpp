@@ -134,6 +134,7 @@ Details make_details(const Model& model, const Report& report) {
     if (finding.urgency == Urgency::start_up) details.findings[i] = exhibitor.start_up();
   }
   std::vector<Fix> fixes;
+  fixes.reserve(focus.plan.size());
   for (const PlanStep& step : focus.plan) fixes.push_back(step.fix);
   if (!fixes.empty()) details.plan = exhibitor.simulate(fixes, focus.steps.median - focus.plan.back().after);
   return details;

@@ -56,6 +56,7 @@ StepProfile StepProfiler::profile(std::size_t step) {
     }
   }
   StepProfile profile;
+  // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): sums do not depend on it
   for (const auto& [name, use] : kernels) add(profile.kernels[*name], use);
   for (const auto& [name, use] : calls) profile.calls[std::string(model_.process.strings[name])] = use;
   for (const auto& [path, use] : launched) add_to_ranges(path, use, profile.range_gpu);

@@ -115,6 +115,7 @@ std::vector<Finding> find_vram_pressure(const std::vector<MemoryUse>& devices) {
   for (const MemoryUse& use : devices) {
     if (use.failures == 0 && ratio(use.peak, use.capacity) < kNearlyFull) continue;
     std::vector<std::string> holders;
+    holders.reserve(use.holders.size());
     for (const auto& holder : use.holders)
       holders.push_back(bytes_text(static_cast<double>(holder.bytes)) + " from " + place_text(holder));
     std::string summary;

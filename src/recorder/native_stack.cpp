@@ -116,6 +116,7 @@ __attribute__((noinline)) FrameId NativeStacks::own_stack(std::uint64_t hint, Na
   walk.slots.reserve(kMaxDepth);
   _Unwind_Backtrace(visit_frame, &walk);
   std::vector<std::uintptr_t> addresses;
+  addresses.reserve(walk.slots.size());
   for (const Slot& slot : walk.slots) addresses.push_back(slot.address - 1);  // inside the call instruction
   const FrameId id = intern(addresses);
 

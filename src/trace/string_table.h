@@ -13,7 +13,7 @@ namespace unstall {
 class StringTable {
  public:
   StringTable() { intern(""); }
-  StringTable(StringTable&&) = default;
+  StringTable(StringTable&&) = default;  // NOLINT(performance-noexcept-move-constructor): moving a deque allocates
   StringTable& operator=(StringTable&&) = default;
   StringTable(const StringTable&) = delete;
   StringTable& operator=(const StringTable&) = delete;

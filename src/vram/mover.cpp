@@ -76,7 +76,8 @@ bool Mover::remap(const Chunk& chunk, const Frame& from, const Frame& to) const 
 }
 
 void Mover::settle(Job& job, const Queues& queues) {
-  const auto [out, in] = job.swap;
+  Chunk* const out = job.swap.out;
+  Chunk* const in = job.swap.in;
   if (out != nullptr && !job.left) {
     if (job.overwritten != 0) {
       insist("copy it back",

@@ -50,15 +50,15 @@ void set_log(std::function<void(const std::string&)> log) {
 }
 
 void warm::log(const std::string& message) noexcept {
+  const auto print = [&] { (void)std::fprintf(stderr, "unstall: %s\n", message.c_str()); };
   try {
     std::unique_lock lock(the_log().mutex);
     const auto write = the_log().write;
     lock.unlock();
-    if (write) return write(message);
+    write ? write(message) : print();
   } catch (...) {
-    // The message still goes to stderr.
+    print();
   }
-  (void)std::fprintf(stderr, "unstall: %s\n", message.c_str());
 }
 
 std::string warm::current_error_text() {

@@ -35,9 +35,11 @@ const Functions& functions() {
   return found;
 }
 
-void log_failure(const char* call, int result) noexcept {
+/// For destructors, which can only log a failure.
+void release(const char* name, auto call) noexcept {
   try {
-    if (result != kShuttingDown) check(result, call);
+    const GateHold hold;
+    if (const int result = call(); result != kShuttingDown) check(result, name);
   } catch (const std::exception& error) {
     warm::log(error.what());
   }
@@ -68,8 +70,8 @@ int device_with(const char* query, const std::array<std::uint8_t, Size>& wanted,
 
 Registered::Registered(void* resource)
     : resource_(resource, [](void* ended) {
-        const GateHold hold;
-        log_failure("cuGraphicsUnregisterResource", warm::try_driver("cuGraphicsUnregisterResource", ended));
+        release("cuGraphicsUnregisterResource",
+                [&] { return warm::try_driver("cuGraphicsUnregisterResource", ended); });
       }) {
   functions();
 }
@@ -96,8 +98,7 @@ Mapped::Mapped(const Registered& registered, CUstream_st* stream) : resource_(re
 
 Mapped::~Mapped() {
   void* resource = resource_.get();
-  const GateHold hold;
-  log_failure("cuGraphicsUnmapResources", functions().unmap(1, &resource, stream_));
+  release("cuGraphicsUnmapResources", [&] { return functions().unmap(1, &resource, stream_); });
 }
 
 CUarray_st* Mapped::array(unsigned layer, unsigned level) const {

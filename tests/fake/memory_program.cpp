@@ -124,8 +124,8 @@ void act_at_random(unsigned seed, int device) {
 void stress(long seed) {
   int devices = 0;
   require(cuDeviceGetCount(&devices));
-  std::vector<std::jthread> threads;
-  for (int i = 0; i < 4; ++i) threads.emplace_back(act_at_random, seed * 10 + i + 1, i % devices);
+  std::array<std::jthread, 4> threads;
+  for (int i = 0; i < 4; ++i) threads.at(i) = std::jthread(act_at_random, seed * 10 + i + 1, i % devices);
 }
 
 /// Allocates inside the capture, as PyTorch does, while another thread launches work that wants memory moved.

@@ -113,8 +113,8 @@ void take_cupti_over(long /*unused*/) {
 }
 
 void threads(long count) {
-  std::vector<std::jthread> all;
-  for (long i = 0; i < count; ++i) all.emplace_back([] { work(500, 1); });
+  std::vector<std::jthread> all(count);
+  for (std::jthread& each : all) each = std::jthread([] { work(500, 1); });
 }
 
 void allocate(long megabytes) {

@@ -101,6 +101,7 @@ TEST(AddressMap, AnArrayEndsWhereTheNextInUseStarts) {
     std::vector<Operand> operands;
     map.resolve(std::vector<Pointer>{{0, address}}, operands);
     std::vector<ChunkId> ids;
+    ids.reserve(operands.size());
     for (const Operand& operand : operands) ids.push_back(operand.chunk);
     return ids;
   };
