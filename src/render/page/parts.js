@@ -44,7 +44,11 @@ const digits = (value) => value.toFixed(Math.abs(value) >= 99.95 || value === 0 
 /** @param {number} ms */
 function timeText(ms) {
   const size = Math.abs(ms);
-  return size >= 999.5 ? `${digits(ms / 1000)} s` : size >= 0.9995 || ms === 0 ? `${digits(ms)} ms` : `${digits(ms * 1000)} µs`;
+  return size >= 999.5
+    ? `${digits(ms / 1000)} s`
+    : size >= 0.9995 || ms === 0
+      ? `${digits(ms)} ms`
+      : `${digits(ms * 1000)} µs`;
 }
 
 /** @param {number} bytes */
@@ -71,8 +75,11 @@ const meter = (share, colour = "kernel") =>
 
 /** @param {string[][]} entries a colour and a label each */
 const legend = (entries) =>
-  html("div", { class: "legend" }, ...entries.map(([colour, label]) =>
-    html("span", {}, html("i", { style: `background:var(--${colour})` }), label)));
+  html(
+    "div",
+    { class: "legend" },
+    ...entries.map(([colour, label]) => html("span", {}, html("i", { style: `background:var(--${colour})` }), label)),
+  );
 
 /**
  * Round values from `low` to `high`, about `count` of them.
@@ -96,14 +103,24 @@ function table(label, items, columns, sorted) {
   const style = (column) => ({ class: column.text ? "" : "number" });
   const rows = items.map((item) => ({
     item,
-    element: html("tr", {}, ...columns.map((column) => {
-      const value = column.value(item);
-      return html("td", style(column), value === null ? "" : column.show ? column.show(item) : String(value));
-    })),
+    element: html(
+      "tr",
+      {},
+      ...columns.map((column) => {
+        const value = column.value(item);
+        return html("td", style(column), value === null ? "" : column.show ? column.show(item) : String(value));
+      }),
+    ),
   }));
   const body = html("tbody", {}, ...rows.map((row) => row.element));
   /** @type {HTMLElement[]} */
-  const heads = columns.map((column, index) => html("th", { scope: "col", ...style(column) }, button(column.title, () => sort(index))));
+  const heads = columns.map((column, index) =>
+    html(
+      "th",
+      { scope: "col", ...style(column) },
+      button(column.title, () => sort(index)),
+    ),
+  );
   /** @param {number} index */
   function sort(index) {
     const now = heads[index].getAttribute("aria-sort");
@@ -123,12 +140,31 @@ function table(label, items, columns, sorted) {
     for (const { item, element } of rows)
       element.hidden = !String(columns[0].value(item)).toLowerCase().includes(filter.value.toLowerCase());
   });
-  return html("div", {}, items.length > 20 && html("div", { class: "controls" }, filter),
-    html("div", { class: "scroll", tabindex: 0, role: "region", "aria-label": label },
-      html("table", {}, html("thead", {}, html("tr", {}, ...heads)), body)));
+  return html(
+    "div",
+    {},
+    items.length > 20 && html("div", { class: "controls" }, filter),
+    html(
+      "div",
+      { class: "scroll", tabindex: 0, role: "region", "aria-label": label },
+      html("table", {}, html("thead", {}, html("tr", {}, ...heads)), body),
+    ),
+  );
 }
 
 /** @param {Warning[]} warnings */
 const warningList = (warnings) =>
-  warnings.length > 0 && section("warnings", "Warnings", ...warnings.map((each) =>
-    html("p", {}, html("code", {}, each.code), each.count > 1 ? ` (×${countText(each.count)}): ` : ": ", each.message)));
+  warnings.length > 0 &&
+  section(
+    "warnings",
+    "Warnings",
+    ...warnings.map((each) =>
+      html(
+        "p",
+        {},
+        html("code", {}, each.code),
+        each.count > 1 ? ` (×${countText(each.count)}): ` : ": ",
+        each.message,
+      ),
+    ),
+  );

@@ -17,7 +17,12 @@ class TimelineView {
     this.whole = [0, 1];
     this.view = [0, 1];
     this.height = 0;
-    this.canvas = html("canvas", { tabindex: 0, role: "application", "aria-label": "Timeline", "aria-describedby": "keys" });
+    this.canvas = html("canvas", {
+      tabindex: 0,
+      role: "application",
+      "aria-label": "Timeline",
+      "aria-describedby": "keys",
+    });
     this.readout = html("p", { class: "readout", "aria-live": "polite" });
     this.listenToPointer();
     this.canvas.addEventListener("keydown", (event) => this.onKey(event));
@@ -40,7 +45,10 @@ class TimelineView {
       return { ...panel, top };
     });
     this.canvas.style.height = `${this.height + 2}px`;
-    this.whole = [Math.min(...panels.map((each) => each.timeline.from)), Math.max(...panels.map((each) => each.timeline.length))];
+    this.whole = [
+      Math.min(...panels.map((each) => each.timeline.from)),
+      Math.max(...panels.map((each) => each.timeline.length)),
+    ];
     this.choose(null);
     this.look(this.whole[0], this.whole[1]);
   }
@@ -71,13 +79,19 @@ class TimelineView {
     this.look(from - (to - from) / 10, to + (to - from) / 10);
   }
 
-  get width() { return Math.max(this.canvas.clientWidth - GUTTER - 10, 1); }
+  get width() {
+    return Math.max(this.canvas.clientWidth - GUTTER - 10, 1);
+  }
 
   /** @param {number} time */
-  x(time) { return GUTTER + ((time - this.view[0]) / (this.view[1] - this.view[0])) * this.width; }
+  x(time) {
+    return GUTTER + ((time - this.view[0]) / (this.view[1] - this.view[0])) * this.width;
+  }
 
   /** @param {number} x */
-  timeAt(x) { return this.view[0] + ((x - GUTTER) / this.width) * (this.view[1] - this.view[0]); }
+  timeAt(x) {
+    return this.view[0] + ((x - GUTTER) / this.width) * (this.view[1] - this.view[0]);
+  }
 
   /** @param {number} row @param {number} time */
   nearestBar(row, time) {
@@ -93,19 +107,32 @@ class TimelineView {
   /** @param {{row: number, bar: number} | null} chosen */
   choose(chosen) {
     this.chosen = chosen;
-    if (!chosen) return this.readout.replaceChildren(html("span", { class: "faint" }, "Point at a bar for its details."));
-    const [start, length, name, place, count, kind] = this.rows[chosen.row].row.bars.slice(chosen.bar, chosen.bar + BAR.size);
-    this.readout.replaceChildren(html("b", {}, this.names[name]), count > 1 ? ` and ${countText(count - 1)} more` : "",
+    if (!chosen)
+      return this.readout.replaceChildren(html("span", { class: "faint" }, "Point at a bar for its details."));
+    const [start, length, name, place, count, kind] = this.rows[chosen.row].row.bars.slice(
+      chosen.bar,
+      chosen.bar + BAR.size,
+    );
+    this.readout.replaceChildren(
+      html("b", {}, this.names[name]),
+      count > 1 ? ` and ${countText(count - 1)} more` : "",
       `: ${kind % 8 === 2 ? "waits " : ""}${timeText(length / 1e6)}, from ${timeText(start / 1e6)}${kind >= 8 ? " (of another step)" : ""}`,
-      html("br"), html("span", { class: "faint" }, this.names[place]));
+      html("br"),
+      html("span", { class: "faint" }, this.names[place]),
+    );
   }
 
   listenToPointer() {
     const { canvas } = this;
     /** @type {number | null} */
     let held = null;
-    canvas.addEventListener("pointerdown", (event) => { held = event.offsetX; canvas.setPointerCapture(event.pointerId); });
-    canvas.addEventListener("lostpointercapture", () => { held = null; });
+    canvas.addEventListener("pointerdown", (event) => {
+      held = event.offsetX;
+      canvas.setPointerCapture(event.pointerId);
+    });
+    canvas.addEventListener("lostpointercapture", () => {
+      held = null;
+    });
     canvas.addEventListener("dblclick", (event) => this.zoom(0.25, this.timeAt(event.offsetX)));
     canvas.addEventListener("pointermove", (event) => {
       if (held !== null) {
@@ -118,11 +145,15 @@ class TimelineView {
       this.choose(near && near.distance <= this.timeAt(4) - this.timeAt(0) ? { row, bar: near.bar } : null);
       this.draw();
     });
-    canvas.addEventListener("wheel", (event) => {
-      if (!event.ctrlKey && !event.metaKey) return;
-      event.preventDefault();
-      this.zoom(Math.exp(Math.max(-0.5, Math.min(0.5, event.deltaY / 200))), this.timeAt(event.offsetX));
-    }, { passive: false });
+    canvas.addEventListener(
+      "wheel",
+      (event) => {
+        if (!event.ctrlKey && !event.metaKey) return;
+        event.preventDefault();
+        this.zoom(Math.exp(Math.max(-0.5, Math.min(0.5, event.deltaY / 200))), this.timeAt(event.offsetX));
+      },
+      { passive: false },
+    );
   }
 
   /** @param {number} rows @param {number} bars */
@@ -132,7 +163,10 @@ class TimelineView {
     const row = Math.min(Math.max(chosen ? chosen.row + rows : 0, 0), this.rows.length - 1);
     const numbers = this.rows[row].row.bars;
     const time = chosen ? this.rows[chosen.row].row.bars[chosen.bar] : this.view[0];
-    const bar = chosen && bars ? Math.min(Math.max(chosen.bar + bars * BAR.size, 0), numbers.length - BAR.size) : this.nearestBar(row, time).bar;
+    const bar =
+      chosen && bars
+        ? Math.min(Math.max(chosen.bar + bars * BAR.size, 0), numbers.length - BAR.size)
+        : this.nearestBar(row, time).bar;
     this.choose({ row, bar });
     const [start, span] = [numbers[bar], this.view[1] - this.view[0]];
     const visible = start < this.view[1] && start + numbers[bar + BAR.length] > this.view[0];
@@ -145,11 +179,16 @@ class TimelineView {
     const around = bar ? Math.min(Math.max(bar[0] + bar[1] / 2, this.view[0]), this.view[1]) : undefined;
     /** @type {[string[], () => void][]} */
     const actions = [
-      [["w", "+", "="], () => this.zoom(0.6, around)], [["s", "-"], () => this.zoom(1 / 0.6, around)],
-      [["a"], () => this.pan(-0.2)], [["d"], () => this.pan(0.2)],
-      [["0"], () => this.look(this.whole[0], this.whole[1])], [["e"], () => this.lookAtEvidence()],
-      [["arrowleft"], () => this.moveChoice(0, -1)], [["arrowright"], () => this.moveChoice(0, 1)],
-      [["arrowup"], () => this.moveChoice(-1, 0)], [["arrowdown"], () => this.moveChoice(1, 0)],
+      [["w", "+", "="], () => this.zoom(0.6, around)],
+      [["s", "-"], () => this.zoom(1 / 0.6, around)],
+      [["a"], () => this.pan(-0.2)],
+      [["d"], () => this.pan(0.2)],
+      [["0"], () => this.look(this.whole[0], this.whole[1])],
+      [["e"], () => this.lookAtEvidence()],
+      [["arrowleft"], () => this.moveChoice(0, -1)],
+      [["arrowright"], () => this.moveChoice(0, 1)],
+      [["arrowup"], () => this.moveChoice(-1, 0)],
+      [["arrowdown"], () => this.moveChoice(1, 0)],
     ];
     const found = actions.find(([keys]) => keys.includes(event.key.toLowerCase()));
     if (!found || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -166,7 +205,12 @@ class TimelineView {
     canvas.dataset.view = this.view.map(Math.round).join(" ");
     pen.scale(devicePixelRatio, devicePixelRatio);
     const style = getComputedStyle(canvas);
-    const colours = Object.fromEntries([...BAR_KINDS, "text", "faint", "line", "mark", "on-bar"].map((name) => [name, style.getPropertyValue(`--${name}`)]));
+    const colours = Object.fromEntries(
+      [...BAR_KINDS, "text", "faint", "line", "mark", "on-bar"].map((name) => [
+        name,
+        style.getPropertyValue(`--${name}`),
+      ]),
+    );
     pen.font = "11px system-ui, sans-serif";
     pen.textBaseline = "middle";
     const marks = ticks(this.view[0], this.view[1], this.width / 120);
@@ -184,7 +228,10 @@ class TimelineView {
     }
     if (this.chosen) {
       const { row, top } = this.rows[this.chosen.row];
-      const [left, right] = this.extent(row.bars[this.chosen.bar], row.bars[this.chosen.bar] + row.bars[this.chosen.bar + BAR.length]);
+      const [left, right] = this.extent(
+        row.bars[this.chosen.bar],
+        row.bars[this.chosen.bar] + row.bars[this.chosen.bar + BAR.length],
+      );
       pen.strokeStyle = colours.text;
       if (right >= left) pen.strokeRect(left, top + 0.5, right - left, ROW_HEIGHT - 2);
     }
@@ -195,7 +242,9 @@ class TimelineView {
    * On the canvas, cut to the view.
    * @param {number} start @param {number} end
    */
-  extent(start, end) { return [Math.max(this.x(start), GUTTER), Math.min(this.x(end), GUTTER + this.width)]; }
+  extent(start, end) {
+    return [Math.max(this.x(start), GUTTER), Math.min(this.x(end), GUTTER + this.width)];
+  }
 
   /**
    * Bars under a pixel wide are drawn as strongly as they fill it, so that a mostly idle GPU looks idle.
@@ -213,7 +262,12 @@ class TimelineView {
       const name = this.names[bars[bar + BAR.name]] + (count > 1 ? ` and ${count - 1} more` : "");
       const fits = Math.floor(((right - left - 8) / pen.measureText(name).width) * name.length);
       pen.fillStyle = colours["on-bar"];
-      pen.fillText(fits < name.length ? `${name.slice(0, Math.max(fits - 2, 1))}…` : name, left + 4, top + ROW_HEIGHT / 2, right - left - 6);
+      pen.fillText(
+        fits < name.length ? `${name.slice(0, Math.max(fits - 2, 1))}…` : name,
+        left + 4,
+        top + ROW_HEIGHT / 2,
+        right - left - 6,
+      );
     }
     pen.globalAlpha = 1;
   }
@@ -255,7 +309,11 @@ function timelineSection(data, details) {
     entries.set(`step ${step}`, { label, exhibit: { step, marks: {}, after: null } });
   }
   const view = new TimelineView(details.names);
-  const picker = html("select", { "aria-label": "What the timeline shows" }, ...[...entries].map(([value, { label }]) => html("option", { value }, label)));
+  const picker = html(
+    "select",
+    { "aria-label": "What the timeline shows" },
+    ...[...entries].map(([value, { label }]) => html("option", { value }, label)),
+  );
   /** @param {string} id */
   function load(id) {
     const entry = entries.get(id);
@@ -263,16 +321,37 @@ function timelineSection(data, details) {
     const { step, marks, after } = entry.exhibit;
     const timeline = details.steps[step];
     picker.value = id;
-    view.show([{ title: `${nameOf(step)} as measured: ${timeText(timeline.length / 1e6)}`, timeline, marks },
-      ...(after ? [{ title: `Simulated: ${timeText(after.length / 1e6)} after ${entry.fix}`, timeline: after, marks: {} }] : [])]);
-    for (const item of document.querySelectorAll(".finding")) item.classList.toggle("chosen", item.id === id.replace(" ", "-"));
+    view.show([
+      { title: `${nameOf(step)} as measured: ${timeText(timeline.length / 1e6)}`, timeline, marks },
+      ...(after
+        ? [{ title: `Simulated: ${timeText(after.length / 1e6)} after ${entry.fix}`, timeline: after, marks: {} }]
+        : []),
+    ]);
+    for (const item of document.querySelectorAll(".finding"))
+      item.classList.toggle("chosen", item.id === id.replace(" ", "-"));
   }
   picker.addEventListener("change", () => load(picker.value));
-  const element = section("timeline", "Timeline",
-    html("div", { class: "controls" }, picker, button("Zoom in", () => view.zoom(0.5)), button("Zoom out", () => view.zoom(2)),
-      button("Evidence", () => view.lookAtEvidence()), button("All", () => view.look(view.whole[0], view.whole[1]))),
-    view.canvas, legend([...BAR_KINDS.map((kind) => [kind, kind]), ["mark", "what the fix changes"]]), view.readout,
-    html("p", { class: "faint", id: "keys" }, "Drag or A and D to pan. Ctrl and the wheel, a double click, or W and S to zoom. Arrow keys go from bar to bar."));
+  const element = section(
+    "timeline",
+    "Timeline",
+    html(
+      "div",
+      { class: "controls" },
+      picker,
+      button("Zoom in", () => view.zoom(0.5)),
+      button("Zoom out", () => view.zoom(2)),
+      button("Evidence", () => view.lookAtEvidence()),
+      button("All", () => view.look(view.whole[0], view.whole[1])),
+    ),
+    view.canvas,
+    legend([...BAR_KINDS.map((kind) => [kind, kind]), ["mark", "what the fix changes"]]),
+    view.readout,
+    html(
+      "p",
+      { class: "faint", id: "keys" },
+      "Drag or A and D to pan. Ctrl and the wheel, a double click, or W and S to zoom. Arrow keys go from bar to bar.",
+    ),
+  );
   const first = data.findings[0]?.saving_ms && entries.has("finding 0") ? "finding 0" : `step ${details.typical_step}`;
   /** @param {string} id */
   function open(id) {
