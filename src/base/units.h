@@ -15,6 +15,8 @@ constexpr Bytes kKiB = 1024;
 constexpr Bytes kMiB = 1024 * kKiB;
 constexpr Bytes kGiB = 1024 * kMiB;
 
+constexpr Bytes round_up(Bytes bytes, Bytes unit) { return (bytes + unit - 1) / unit * unit; }
+
 std::string time_text(Nanos time);
 std::string bytes_text(double bytes);
 std::string bytes_text(std::integral auto bytes) { return bytes_text(static_cast<double>(bytes)); }

@@ -155,7 +155,7 @@ class ProcessWriter {
   /// `number` tells processes apart where their pids do not.
   ProcessWriter(Writer& writer, const Process& process, Nanos zero, std::size_t number)
       : writer_(writer), process_(process), zero_(zero), flows_(std::uint64_t{number + 1} << 32U) {
-    const std::string label = process.rank ? fmt::format("rank {}", *process.rank) : fmt::format("pid {}", process.pid);
+    const std::string label = process_label(process.rank, process.pid);
     root_ = writer.add_process(static_cast<std::int32_t>(number + 1),
                                process.program.empty() ? label : process.program + ", " + label);
   }

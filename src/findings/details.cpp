@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/simulator.h"
+#include "model/statistics.h"
 
 namespace unstall {
 namespace {
@@ -13,22 +14,43 @@ constexpr std::uint32_t kMostGroups = 3;
 constexpr std::size_t kWorstSteps = 3;
 
 /// The one with the median time among those that `is_eligible` accepts.
-std::optional<std::uint32_t> middle_step(const Model& model, auto is_eligible) {
+std::optional<std::uint32_t> middle_step_where(const Model& model, auto is_eligible) {
   std::vector<std::uint32_t> steps;
   for (std::uint32_t step = 0; step < model.measured.size(); ++step) {
     if (is_eligible(step)) steps.push_back(step);
   }
-  std::stable_sort(steps.begin(), steps.end(), [&](auto a, auto b) { return model.measured[a] < model.measured[b]; });
-  return steps.empty() ? std::nullopt : std::optional(steps[(steps.size() - 1) / 2]);
+  return steps.empty() ? std::nullopt : std::optional(middle_step(std::move(steps), model.measured));
+}
+
+/// The innermost range that holds nearly all of the host's time in steps. Those around it say nothing.
+PathId innermost_around_all(const Model& model) {
+  std::vector<double> times(model.paths.size());
+  for (NodeId id = 0; id < model.graph.nodes.size(); ++id) {
+    const Node& node = model.graph.nodes[id];
+    if (!node.in_step || node.kind == NodeKind::work) continue;
+    for (const Slice& slice : model.graph.slices_of(id)) times[slice.path] += slice.time;
+    times[node.path] += static_cast<double>(node.duration);
+  }
+  for (auto path = static_cast<PathId>(times.size() - 1); path != kRootPath; --path)
+    times[model.paths[path].parent] += times[path];
+  for (auto path = static_cast<PathId>(times.size() - 1); path != kRootPath; --path) {
+    const PathKind kind = model.paths[path].kind;
+    if ((kind == PathKind::scope || kind == PathKind::function) && times[path] > 0.995 * times[kRootPath]) return path;
+  }
+  return kRootPath;
 }
 
 class Exhibitor {
  public:
   Exhibitor(const Model& model, Details& details)
-      : model_(model), details_(details), measured_(model), simulator_(model) {}
+      : model_(model),
+        details_(details),
+        measured_(model),
+        simulator_(model),
+        outermost_(innermost_around_all(model)) {}
 
   const Timeline& show(std::uint32_t step) {
-    if (!details_.steps.contains(step)) details_.steps[step] = make_timeline(model_, measured_, step);
+    if (!details_.steps.contains(step)) details_.steps[step] = make_timeline(model_, measured_, step, outermost_);
     return details_.steps[step];
   }
 
@@ -40,21 +62,18 @@ class Exhibitor {
     const auto shows_it = [&](std::uint32_t step) { return saving != 0 && 2 * gains[step] >= saving; };
     const auto best = static_cast<std::uint32_t>(std::max_element(gains.begin(), gains.end()) - gains.begin());
     const std::uint32_t step =
-        shows_it(details_.typical_step) ? details_.typical_step : middle_step(model_, shows_it).value_or(best);
+        shows_it(details_.typical_step) ? details_.typical_step : middle_step_where(model_, shows_it).value_or(best);
     const Schedule after(simulator_.scenario(), simulator_.ends());
     const auto changed = [&](NodeId id) {
       const Node& node = model_.graph.nodes[id];
       if (after.scenario.lead[id] != node.lead) return Marked::with_gap;
-      const auto is_lifted = [&](const Edge& edge) {
-        return (edge.kind == EdgeKind::queue && after.scenario.connections != 0) ||
-               (edge.kind == EdgeKind::default_stream && after.scenario.non_blocking_streams);
-      };
+      const auto lifted = [&](const Edge& edge) { return is_lifted(edge, after.scenario, after.scenario.flags[id]); };
       const auto edges = model_.graph.edges_of(id);
       const bool differs = after.scenario.duration[id] != node.duration || after.scenario.flags[id] != 0 ||
-                           std::any_of(edges.begin(), edges.end(), is_lifted);
+                           std::any_of(edges.begin(), edges.end(), lifted);
       return differs ? Marked::node : Marked::no;
     };
-    return {step, mark_nodes(model_, measured_, show(step), changed), make_timeline(model_, after, step)};
+    return {step, mark_nodes(model_, measured_, show(step), changed), make_timeline(model_, after, step, outermost_)};
   }
 
   Exhibit start_up() {
@@ -70,6 +89,7 @@ class Exhibitor {
   Details& details_;
   Schedule measured_;
   Simulator simulator_;
+  PathId outermost_;
 };
 
 std::vector<RangeSummary> summarise_ranges(const Model& model) {
@@ -119,7 +139,7 @@ Details make_details(const Model& model, const Report& report) {
   Exhibitor exhibitor(model, details);
   for (std::uint32_t group = std::min(model.steps.groups, kMostGroups); group-- > 0;) {
     const auto is_member = [&](std::uint32_t step) { return model.steps.list[step].group == group; };
-    exhibitor.show(details.typical_step = middle_step(model, is_member).value_or(0));
+    exhibitor.show(details.typical_step = middle_step_where(model, is_member).value_or(0));
   }
   const ProcessReport& focus = report.processes[report.focus];
   exhibitor.show(static_cast<std::uint32_t>(std::max_element(model.measured.begin(), model.measured.end()) -

@@ -52,6 +52,11 @@ struct PlanStep {
   Nanos after = 0;  // the median step with this fix and all before it
 };
 
+/// "rank 3", or "pid 4711".
+inline std::string process_label(std::optional<int> rank, std::uint32_t pid) {
+  return rank ? "rank " + std::to_string(*rank) : "pid " + std::to_string(pid);
+}
+
 struct ProcessReport {
   std::size_t index = 0;  // among the trace's processes
   std::uint32_t pid = 0;
@@ -70,8 +75,7 @@ struct ProcessReport {
   std::vector<MemoryUse> memory;
   Warnings warnings;
 
-  /// "rank 3", or "pid 4711".
-  std::string label() const { return rank ? "rank " + std::to_string(*rank) : "pid " + std::to_string(pid); }
+  std::string label() const { return process_label(rank, pid); }
 };
 
 struct KernelSummary {

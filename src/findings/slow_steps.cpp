@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "findings/step_profile.h"
 #include "model/edits.h"
+#include "model/statistics.h"
 
 namespace unstall {
 namespace {
@@ -48,14 +49,12 @@ std::string cause_of(const StepProfile& slow, const StepProfile& usual, Nanos lo
 
 /// For each group, its step of median time. A group too small to have a usual step is compared with the main one.
 std::vector<std::size_t> usual_steps(const Model& model) {
-  std::vector<std::vector<std::size_t>> members(model.steps.groups);
-  for (std::size_t i = 0; i < model.measured.size(); ++i) members[model.steps.list[i].group].push_back(i);
+  std::vector<std::vector<std::uint32_t>> members(model.steps.groups);
+  for (std::uint32_t i = 0; i < model.measured.size(); ++i) members[model.steps.list[i].group].push_back(i);
   std::vector<std::size_t> usual;
-  for (auto& group : members) {
-    std::sort(group.begin(), group.end(),
-              [&](std::size_t a, std::size_t b) { return model.measured[a] < model.measured[b]; });
-    usual.push_back(group.size() < 2 && !usual.empty() ? usual.front() : group[(group.size() - 1) / 2]);
-  }
+  usual.reserve(members.size());
+  for (const auto& group : members)
+    usual.push_back(group.size() < 2 && !usual.empty() ? usual.front() : middle_step(group, model.measured));
   return usual;
 }
 

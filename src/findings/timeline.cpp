@@ -57,24 +57,6 @@ void coarsen(Timeline::Rows& rows, Nanos span, std::size_t most) {
   }
 }
 
-/// The innermost range that holds nearly all of the host's time in steps. Those around it say nothing.
-PathId innermost_around_all(const Model& model) {
-  std::vector<double> times(model.paths.size());
-  for (NodeId id = 0; id < model.graph.nodes.size(); ++id) {
-    const Node& node = model.graph.nodes[id];
-    if (!node.in_step || node.kind == NodeKind::work) continue;
-    for (const Slice& slice : model.graph.slices_of(id)) times[slice.path] += slice.time;
-    times[node.path] += static_cast<double>(node.duration);
-  }
-  for (auto path = static_cast<PathId>(times.size() - 1); path != kRootPath; --path)
-    times[model.paths[path].parent] += times[path];
-  for (auto path = static_cast<PathId>(times.size() - 1); path != kRootPath; --path) {
-    const PathKind kind = model.paths[path].kind;
-    if ((kind == PathKind::scope || kind == PathKind::function) && times[path] > 0.995 * times[kRootPath]) return path;
-  }
-  return kRootPath;
-}
-
 class Builder {
  public:
   Builder(const Model& model, const Schedule& schedule, Timeline& timeline, PathId outermost)
@@ -153,7 +135,7 @@ Schedule::Schedule(const Model& model) : scenario(model.graph), ends(model.graph
   }
 }
 
-Timeline make_timeline(const Model& model, const Schedule& schedule, std::uint32_t step) {
+Timeline make_timeline(const Model& model, const Schedule& schedule, std::uint32_t step, PathId outermost) {
   constexpr Nanos kMostStepsAhead = 2;
   const Graph& graph = model.graph;
   const auto [first, last] = step == kStartUp ? Graph::StepNodes{0, graph.steps.front().begin} : graph.steps[step];
@@ -168,7 +150,7 @@ Timeline make_timeline(const Model& model, const Schedule& schedule, std::uint32
   Timeline timeline{step == kStartUp ? start_of(model, schedule, 0) : reached(first)};
   timeline.length = std::max<Nanos>(reached(last) - timeline.origin, 1);
   timeline.from = std::clamp<Nanos>(schedule.ends[first] - timeline.origin, -kMostStepsAhead * timeline.length, 0);
-  Builder builder(model, schedule, timeline, innermost_around_all(model));
+  Builder builder(model, schedule, timeline, outermost);
   for (NodeId id = 0; id < graph.nodes.size(); ++id) builder.add(id, (id > first || step == kStartUp) && id <= last);
   for (auto& [key, bars] : timeline.rows)
     std::stable_sort(bars.begin(), bars.end(), [](const Bar& a, const Bar& b) { return a.start < b.start; });

@@ -48,7 +48,8 @@ struct Schedule {
   std::vector<Nanos> ends;
 };
 
-Timeline make_timeline(const Model& model, const Schedule& schedule, std::uint32_t step);
+/// The ranges around `outermost` are left out.
+Timeline make_timeline(const Model& model, const Schedule& schedule, std::uint32_t step, PathId outermost = kRootPath);
 
 /// Of a measured timeline: the bars for the nodes that `marked` picks, with any gap on the host that it picks too.
 enum class Marked : std::uint8_t { no, node, with_gap };

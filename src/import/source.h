@@ -52,8 +52,6 @@ class Input {
     offset_ += bytes;
   }
 
-  /// Whether the last view holds all that is left.
-  bool exhausted() const { return exhausted_; }
   std::uint64_t offset() const { return offset_; }
   std::string damage() const { return exhausted_ ? source_->damage() : std::string(); }
 

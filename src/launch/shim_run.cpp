@@ -3,7 +3,6 @@
 #include <cstring>
 #include <fstream>
 
-#include "base/errors.h"
 #include "base/say.h"
 #include "launch/host_memory.h"
 #include "launch/installation.h"
@@ -18,16 +17,6 @@ namespace fs = std::filesystem;
 
 constexpr const char* kShim = "libunstall_shim.so";
 constexpr Nanos kDrainTimeout = 2 * kSecond;
-
-bool is_usable_plan(const std::string& path) {
-  try {
-    prewarm::read_plan(path);
-    return true;
-  } catch (const InputError& error) {
-    say("warning: cannot use the plan " + path + ": " + error.what() + ". The program runs without it.");
-    return false;
-  }
-}
 
 std::string make_private_folder() {
   for (const char* parent : std::initializer_list<const char*>{std::getenv("TMPDIR"), "/tmp", "/dev/shm"}) {
@@ -94,7 +83,7 @@ bool ShimRun::inject() {
 
 ShimRun::ShimRun(const RunOptions& options) {
   if (options.connections != 0) environment_["CUDA_DEVICE_MAX_CONNECTIONS"] = std::to_string(options.connections);
-  const bool has_plan = !options.prewarm.empty() && is_usable_plan(options.prewarm);
+  const bool has_plan = !options.prewarm.empty() && prewarm::read_plan(options.prewarm).has_value();
   if ((!options.vram && !has_plan) || !inject()) return;
   prewarms_ = has_plan;
   if (has_plan) environment_[shim::kPlanVariable] = fs::absolute(options.prewarm);

@@ -110,10 +110,8 @@ std::optional<Pacing> judge(const std::vector<Pause>& pauses, const PathTree& pa
   const bool absorbs = pauses.size() >= 16 && spread(works) > 20 * kMicrosecond && 3 * spread(periods) < spread(works);
   if (steady && absorbs) return framed;
   // A familiar rate can be chance, so it does not outweigh a range whose name says that work is done there.
-  bool scoped = false;
-  for (PathId path = wait; path != kRootPath; path = paths[path].parent)
-    scoped = scoped || paths[path].kind == PathKind::scope;
-  if (scoped && !contains_any(lowercase(place), {"sleep", "wait", "pace", "throttle"})) return std::nullopt;
+  if (paths.is_in_scope(wait) && !contains_any(lowercase(place), {"sleep", "wait", "pace", "throttle"}))
+    return std::nullopt;
   if (spread(periods) < period / 200 && common_frame_period(period, kUsualOvershoot) && !ignores_the_work(works, waits))
     return framed;
   if (steady && common_frame_period(period, kLongOvershoot) && follows_the_work(works, waits)) return framed;

@@ -140,9 +140,7 @@ PathId PathNamer::add_frames(PathId parent, FrameId stack) {
     library.erase(chosen, library.end());
   }
 
-  bool scoped = false;
-  for (PathId path = parent; path != kRootPath; path = tree_[path].parent)
-    scoped = scoped || tree_[path].kind == PathKind::scope;
+  const bool scoped = tree_.is_in_scope(parent);
   const bool in_step = tree_[parent].kind == PathKind::step;
   PathId path = parent;
   const auto add = [&](PathKind kind, const std::string& name) {

@@ -40,6 +40,11 @@ std::string PathTree::full_text(PathId id) const {
   return join(*this, id, [](PathKind) { return true; });
 }
 
+bool PathTree::is_in_scope(PathId id) const {
+  while (id != kRootPath && entries_[id].kind != PathKind::scope) id = entries_[id].parent;
+  return id != kRootPath;
+}
+
 PathId PathTree::user_place(PathId id) const {
   PathId outermost_op = kRootPath;
   for (; entries_[id].kind == PathKind::op || entries_[id].kind == PathKind::call; id = entries_[id].parent) {

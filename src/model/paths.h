@@ -46,6 +46,9 @@ class PathTree {
   /// The innermost of the user's own places at or above `id`. Where there is none, the outermost operator.
   PathId user_place(PathId id) const;
 
+  /// Whether one of the user's scopes is at or above `id`.
+  bool is_in_scope(PathId id) const;
+
   /// The innermost source line at or above `id`, or empty.
   std::string_view nearest_source(PathId id) const;
 

@@ -68,17 +68,6 @@ class Capacity {
   std::unordered_map<std::uint16_t, DeviceState> devices_;
 };
 
-bool is_lifted(const Edge& edge, const Scenario& scenario, std::uint8_t flags) {
-  switch (edge.kind) {
-    case EdgeKind::queue: return scenario.connections != 0 || (flags & Scenario::kInGraph) != 0;
-    case EdgeKind::default_stream: return scenario.non_blocking_streams;
-    case EdgeKind::sync:
-    case EdgeKind::queue_full:
-    case EdgeKind::launch: return (flags & Scenario::kRemoved) != 0;
-    default: return false;
-  }
-}
-
 }  // namespace
 
 void Scenario::reset(const Graph& graph) {

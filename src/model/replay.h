@@ -26,6 +26,18 @@ struct Scenario {
   bool has(NodeId id, Flag flag) const { return (flags[id] & flag) != 0; }
 };
 
+/// Whether an edge into a node with these flags no longer holds it up.
+inline bool is_lifted(const Edge& edge, const Scenario& scenario, std::uint8_t flags) {
+  switch (edge.kind) {
+    case EdgeKind::queue: return scenario.connections != 0 || (flags & Scenario::kInGraph) != 0;
+    case EdgeKind::default_stream: return scenario.non_blocking_streams;
+    case EdgeKind::sync:
+    case EdgeKind::queue_full:
+    case EdgeKind::launch: return (flags & Scenario::kRemoved) != 0;
+    default: return false;
+  }
+}
+
 /// Derives each node's end from its dependencies alone, into `ends`.
 void replay(const Model& model, const Scenario& scenario, std::vector<Nanos>& ends);
 

@@ -32,6 +32,12 @@ inline Nanos spread(std::vector<Nanos> values) {
   return median(std::move(values));
 }
 
+/// Of these steps, which are not none, the one with the median time.
+inline std::uint32_t middle_step(std::vector<std::uint32_t> steps, const std::vector<Nanos>& times) {
+  std::stable_sort(steps.begin(), steps.end(), [&](std::uint32_t a, std::uint32_t b) { return times[a] < times[b]; });
+  return steps[(steps.size() - 1) / 2];
+}
+
 /// The entry with the largest value, of a map that is not empty.
 template <class Map>
 auto largest_entry(const Map& map) {

@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "base/files.h"
 #include "base/hash.h"
+#include "base/say.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -139,6 +140,13 @@ Plan parse_plan(std::string_view text) {
   throw InputError("it is cut off");
 }
 
-Plan read_plan(const std::string& path) { return parse_plan(read_file(path, kLargestFile)); }
+std::optional<Plan> read_plan(const std::string& path) {
+  try {
+    return parse_plan(read_file(path, kLargestFile));
+  } catch (const InputError& error) {
+    say("warning: cannot use the plan " + path + ": " + error.what() + ". The program runs without it.");
+    return std::nullopt;
+  }
+}
 
 }  // namespace unstall::prewarm

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,8 +36,10 @@ struct Plan {
 
 std::string to_text(const Plan& plan);
 
-/// Both throw InputError, which names the line.
+/// Throws InputError, which names the line.
 Plan parse_plan(std::string_view text);
-Plan read_plan(const std::string& path);
+
+/// Empty, after a warning, where the file cannot be used.
+std::optional<Plan> read_plan(const std::string& path);
 
 }  // namespace unstall::prewarm

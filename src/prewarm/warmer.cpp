@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "base/background_thread.h"
-#include "base/errors.h"
 #include "base/say.h"
 #include "base/text.h"
 #include "driver/code_image.h"
@@ -211,12 +210,7 @@ bool Warmer::run_pass() {
 
 void Warmer::work() {
   const driver::OwnWork own;
-  Plan plan;
-  try {
-    plan = read_plan(path_);
-  } catch (const InputError& error) {
-    say("warning: cannot use the plan " + path_ + ": " + error.what() + ". The program runs without it.");
-  }
+  Plan plan = read_plan(path_).value_or(Plan());
   libraries_.resize(plan.libraries.size());
   std::unique_lock turn = take_turn();
   std::unique_lock lock(mutex_);

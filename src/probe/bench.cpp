@@ -59,8 +59,7 @@ Bench::Buffer Bench::pinned(Bytes bytes) const {
 Bench::Buffer Bench::host_backed(Bytes bytes) const {
   const auto host = std::make_shared<HostFrame>(cuda_);
   if (host->frames.check_support(device_).empty()) {
-    const Bytes unit = host->frames.granularity(device_);
-    host->frame = host->frames.on_host(device_, (bytes + unit - 1) / unit * unit);
+    host->frame = host->frames.on_host(device_, round_up(bytes, host->frames.granularity(device_)));
   }
   return host->frame && host->frame->alias != 0 ? Buffer{host->frame->alias, host} : pinned(bytes);
 }

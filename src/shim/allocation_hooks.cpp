@@ -42,7 +42,7 @@ CUresult allocate_pitched(Call& call) {
   const auto element = call.argument<unsigned>(4);
   if (pitch == nullptr || width > UINT32_MAX || height > INT32_MAX || (element != 4 && element != 8 && element != 16))
     return call.forward();
-  *pitch = (width + kPitchAlignment - 1) / kPitchAlignment * kPitchAlignment;
+  *pitch = round_up(width, kPitchAlignment);
   return allocate(call, *pitch * height);
 }
 

@@ -9,8 +9,6 @@ constexpr Bytes kAlignment = 512;
 constexpr Bytes kLargest = Bytes{1} << 48U;
 constexpr std::size_t kMostRetired = 4096;
 
-Bytes round_up(Bytes bytes, Bytes unit) { return (bytes + unit - 1) / unit * unit; }
-
 }  // namespace
 
 std::optional<Address> Heap::make_region(int device, Bytes bytes, bool is_slab) {
