@@ -40,15 +40,19 @@ void LaneCursor::drop_ranges_around_leader(std::uint32_t leader) {
 }
 
 /// A gap shorter than the timer's tick is sampled only now and then; the rest are taken to be like those.
+/// A timer that was set in a gap can strike in the call after it, and that sample belongs to no gap.
 void LaneCursor::pool_samples(const Lanes& lanes, std::uint32_t lane) {
   std::map<std::tuple<FrameId, FrameId, FrameId>, std::size_t> counts;
   auto sample = samples_.begin();
   FrameId before = 0;
+  Nanos in_call_until = 0;
   for (const Call& call : process_.calls) {
     if (lanes.lane_of(call.thread) != lane) continue;
-    for (; sample != samples_.end() && sample->time < call.start; ++sample)
-      ++counts[{before, call.stack, sample->stack}];
+    for (; sample != samples_.end() && sample->time < call.start; ++sample) {
+      if (sample->time >= in_call_until) ++counts[{before, call.stack, sample->stack}];
+    }
     before = call.stack;
+    if (call.thread == leader_) in_call_until = std::max(in_call_until, call.end);
   }
   std::map<std::pair<FrameId, FrameId>, std::size_t> most;
   for (const auto& [key, count] : counts) {

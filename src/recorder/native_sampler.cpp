@@ -100,17 +100,19 @@ void NativeSampler::interrupt_soon(ThreadState& thread) const {
     timer_settime(*thread.timer, 0, &soon, nullptr);
 }
 
-void NativeSampler::sample(ThreadState& thread, Nanos now) {
+FrameId NativeSampler::sampled_stack(ThreadState& thread) {
   const std::string call = system_call_of(thread.id);
   const std::size_t pc_at = call.rfind(' ');
-  if (pc_at == std::string::npos) return interrupt_soon(thread);
+  if (pc_at == std::string::npos) {
+    interrupt_soon(thread);
+    return 0;
+  }
   const Registers registers{std::strtoull(&call[pc_at], nullptr, 16),
                             std::strtoull(&call[call.rfind(' ', pc_at - 1) + 1], nullptr, 16)};
   StackCopy stack;
   const std::size_t words = copy_stack(registers.sp, stack);
-  if (system_call_of(thread.id) != call) return;
-  if (const FrameId id = stacks_.intern(unwind(registers, std::span(stack).first(words))))
-    log_.add(Sample{now, thread.id, id});
+  if (system_call_of(thread.id) != call) return 0;
+  return stacks_.intern(unwind(registers, std::span(stack).first(words)));
 }
 
 void NativeSampler::collect() {

@@ -12,8 +12,8 @@ class NativeSampler {
  public:
   NativeSampler(EventLog& log, NativeStacks& stacks);
 
-  /// Logs a sample of `thread` now, or has one taken within a few milliseconds.
-  void sample(ThreadState& thread, Nanos now);
+  /// The stack of a sleeping thread. A running one gives 0, and is sampled within a few milliseconds.
+  FrameId sampled_stack(ThreadState& thread);
 
   /// Logs what a signal has left since the last call.
   void collect();

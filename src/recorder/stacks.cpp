@@ -33,8 +33,9 @@ void Stacks::sample_idle_threads() {
     // The longer a gap has lasted, the fewer samples it needs.
     if (now - thread.last_sample < std::min((now - since) / 32, kSlowestTick)) return;
     thread.last_sample = now;
-    if (native_sampler_) return native_sampler_->sample(thread, now);
-    const FrameId stack = python_->sampled_stack(thread.python_state);
+    const FrameId stack =
+        native_sampler_ ? native_sampler_->sampled_stack(thread) : python_->sampled_stack(thread.python_state);
+    // The thread may have gone on into a call meanwhile.
     if (stack != 0 && thread.outside_since == since) log_.add(Sample{now, thread.id, stack});
   });
 }

@@ -267,7 +267,7 @@ class TestObstacles:
 
 class TestSourceLines:
     @pytest.mark.parametrize(
-        ("script", "function"), [("sleepy-loop=60", "wait_for_disk"), ("busy-loop=150", "crunch_numbers")]
+        ("script", "function"), [("sleepy-loop=60", "wait_for_disk"), ("busy-loop=80", "crunch_numbers")]
     )
     def test_native_host_gap(self, script, function):
         if tuple(map(int, os.uname().release.split(".")[:2])) < (5, 15):

@@ -37,8 +37,14 @@ __attribute__((noinline)) void wait_for_disk() {
   if (usleep(4000) != 0) std::abort();  // The sampler must never interrupt a sleep.
 }
 
+/// Each turn differs in length, so that the loop cannot fall in step with the kernel's tick and escape every sample.
+long turns_to_crunch() {
+  static long turn = 0;
+  return 10'000'000 + ++turn % 7 * 1'000'000;
+}
+
 __attribute__((noinline)) void crunch_numbers() {
-  for (int i = 0; i < 3'000'000; ++i) asm volatile("");
+  for (long i = turns_to_crunch(); i > 0; --i) asm volatile("");
 }
 
 void loop(long steps, void (*host_work)()) {
