@@ -57,7 +57,8 @@ class Session {
   void subscribe();
   void update_window(std::optional<bool> request);
   void note_device_of(CUcontext context);
-  void drive_cupti();
+  /// `serial` is that of the last request that was obeyed.
+  void drive_cupti(std::uint8_t serial);
   void flush(std::uint32_t flag);
   void let_starved_flush_through();
   void check_for_takeover();
@@ -155,7 +156,7 @@ void Session::start() {
   const Control::Request request = control_.last_request();
   update_window(request.serial != 0 ? std::optional(request.record) : std::nullopt);
   if (!recording_) log_.add(Mark{read_clock(), 0, MarkKind::paused});
-  start_background_thread("unstall-cupti", [this] { drive_cupti(); });
+  start_background_thread("unstall-cupti", [this, request] { drive_cupti(request.serial); });
   start_background_thread("unstall-write", [this] { write_file(); });
   if (!stacks_) return;
   start_background_thread("unstall-sample", [this] {
@@ -234,8 +235,7 @@ void Session::check_for_takeover() {
   }
 }
 
-void Session::drive_cupti() {
-  std::uint8_t serial = control_.last_request().serial;
+void Session::drive_cupti(std::uint8_t serial) {
   bool devices_logged = false;
   Nanos next_flush = 0;
   for (bool last = false; !last;) {
