@@ -33,8 +33,10 @@ Trace read_any(std::unique_ptr<Source> source, const std::string& path, std::ato
       read_native(input, trace);
     } else if (head.starts_with(kSqliteMagic)) {
       in_place ? read_nsys_sqlite(path, trace, progress) : read_nsys_sqlite(input, trace);
-    } else if (head.starts_with(kNsysReportMagic) && in_place) {
-      read_nsys_report(path, trace);
+    } else if (head.starts_with(kNsysReportMagic)) {
+      in_place ? read_nsys_report(path, trace) : read_nsys_report(input, trace);
+    } else if (head.starts_with(kNsysStreamMagic)) {
+      refuse_nsys_stream();
     } else {
       read_kineto(input, trace);
     }

@@ -242,10 +242,11 @@ class ReportDrawing {
 std::string draw_without_gpu_work(const Report& report, const Screen& screen) {
   Page page(screen);
   page.add("No GPU work in this trace.", Style::strong).end_line();
-  page.paragraph(report.has_calls ? "The program called CUDA, but no kernel or copy was recorded."
-                 : report.has_ranges
-                     ? "It holds host ranges only. With torch.profiler, add ProfilerActivity.CUDA to the activities."
-                     : "The program never used CUDA while it was being recorded.");
+  page.paragraph(
+      report.has_calls ? "The program called CUDA, but no kernel or copy was recorded."
+      : report.has_ranges
+          ? "It holds host ranges only. Trace CUDA too: ProfilerActivity.CUDA in torch.profiler, or -t cuda in nsys."
+          : "The program never used CUDA while it was being recorded.");
   draw_warnings(report.warnings, 8, page);
   return page.add("Next: ", Style::strong).add("unstall record -- PROGRAM").end_line().text();
 }

@@ -106,6 +106,8 @@ def test_usage_errors(words, says):
         (gzip.compress(PLAIN)[:40], "cut off"),
         (b"SQLite format 3\0" + b"?" * 2000, "SQLite"),
         (b"NVIDIA Tegra Profiler Report 2025", "nsys export --type sqlite --output input.sqlite input"),
+        (gzip.compress(b"NVIDIA Tegra Profiler Report 2025"), "unpack it as trace.nsys-rep and run: nsys export"),
+        (b"U3w[END]NVIDIA Nsight Systems Stream 2025.3.1.0", "QdstrmImporter"),
         (b"\x89UNSTALL\r\n\x1a\n\x02\0\0\0", "upgrade"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -183,16 +185,14 @@ class TestNsys:
         Path("t.gz").write_bytes(gzip.compress(Path(nsys_export("t")).read_bytes()))
         assert ask("report", "t.gz")["totals"]["kernels"] == 2
 
-    def test_report_is_exported_through_nsys(self):
-        Path("nsys").write_text(
-            f'#!/bin/sh\n[ "$1 $2 $3 $4" = "export --type sqlite --output" ] && /bin/cp {nsys_export("t")} "$5"'
-        )
+    @pytest.mark.parametrize("pack", [bytes, gzip.compress])
+    def test_report_is_exported_through_nsys(self, pack):
+        Path("nsys").write_text(f"""#!/bin/sh
+[ "$1 $2 $3 $4" = "export --type sqlite --output" ] && /bin/grep -q ^NVIDIA "$6" && /bin/cp {nsys_export("t")} "$5"
+""")
         Path("nsys").chmod(0o755)
-        Path("run.nsys-rep").write_text("NVIDIA Tegra Profiler Report 2025")
-        assert (
-            json.loads(run("report", "run.nsys-rep", "--json", env={"PATH": os.getcwd()}).stdout)["totals"]["kernels"]
-            == 2
-        )
+        Path("run").write_bytes(pack(b"NVIDIA Tegra Profiler Report 2025"))
+        assert json.loads(run("report", "run", "--json", env={"PATH": os.getcwd()}).stdout)["totals"]["kernels"] == 2
 
 
 def test_folder_of_ranks_with_a_stray_file():
