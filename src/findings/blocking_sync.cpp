@@ -104,11 +104,14 @@ Findings find_blocking_syncs(const Context& context) {
     const std::string cause = search.main_operator(site, false);
     const double per_step = context.per_step(static_cast<double>(syncs.count));
     Finding finding = search.describe(site, "blocking-sync", {FixKind::no_sync, site.target, {}});
-    finding.summary = fmt::format("{}{} in {}{}, after which the GPU idles.", count_text(per_step, "wait", "waits"),
-                                  context.a_step(), cause.empty() ? call : cause,
+    const char* effect =
+        2 * context.idle >= site.saving ? "after which the GPU idles" : "which holds back work that could overlap";
+    finding.summary = fmt::format("{}{} in {}{}, {}.", count_text(per_step, "wait", "waits"), context.a_step(),
+                                  cause.empty() ? call : cause,
                                   only_closes                      ? ", at its end"
                                   : 2 * syncs.reads >= syncs.count ? ", to read a result"
-                                                                   : "");
+                                                                   : "",
+                                  effect);
     finding.advice = advice_for(syncs, context.framework);
     finding.evidence = {{"syncs_per_step", per_step},
                         {"waited_ms_per_step", context.per_step(to_ms(syncs.waited))},

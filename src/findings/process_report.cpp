@@ -122,7 +122,8 @@ ProcessReport report_process(const Process& process, const ReportOptions& option
                         std::max<Nanos>(scaled(step, options.all ? 0.001 : 0.02), 1),
                         options.watchdog,
                         framework_of(process),
-                        count_cold_steps(model.measured)};
+                        count_cold_steps(model.measured),
+                        scaled(report.steps.median, 1 - report.steps.busy)};
   const Findings of_steps = apply_rules(kStepRules, context);
   for (const Findings& findings : {of_steps, apply_rules(kOtherRules, context), find_vram_pressure(report.memory)}) {
     report.findings.insert(report.findings.end(), findings.begin(), findings.end());

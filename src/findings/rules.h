@@ -19,6 +19,7 @@ struct Context {
   Framework framework = Framework::cuda;
 
   std::size_t cold_steps = 0;  // the first ones, which are far slower than the rest
+  Nanos idle = 0;              // how long a usual step leaves the GPU with no work at all
 
   /// Whether a node is evidence of what a usual step does.
   bool counts(const Node& node) const {

@@ -44,6 +44,21 @@ TEST(Findings, SyncThatExposesHostWorkSavesThat) {
   EXPECT_EQ(sync.range, "outer > check");
   EXPECT_EQ(fix_of(sync), "no-sync@check");
   EXPECT_NEAR(to_ms(sync.saving), 3 * 50 * 0.017, 0.1);
+  EXPECT_TRUE(contains(sync.summary, "GPU idles")) << sync.summary;
+}
+
+TEST(Findings, SyncBetweenBusyStreamsIsNotSaidToIdleTheGpu) {
+  SimulatedProgram program;
+  program.shape.grid = {8, 1, 1};
+  program.steps(5, [&](int) {
+    program.launch("a", 5_ms, 7);
+    program.range("check", [&] { program.sync(); });
+    program.launch("b", 5_ms, 8);
+  });
+  const Report report = program.report();
+  const Finding* sync = find(report, "blocking-sync");
+  ASSERT_NE(sync, nullptr);
+  EXPECT_TRUE(contains(sync->summary, "could overlap")) << sync->summary;
 }
 
 TEST(Findings, SyncIsNamedEvenIfItSavesMoreTogetherWithAnother) {
