@@ -1,6 +1,7 @@
 """`run --vram` against its targets, beside accelerate and reading in place. Needs 16 GiB of free VRAM.
 
-Prints a row for each case. A step's figure is the slowest from the third step on, and each rival runs in this run.
+Prints a row for each case. The MLP stack is judged by its slowest step from the third on, the others by medians.
+Each rival runs in this run.
 """
 
 import argparse

@@ -11,7 +11,7 @@
 constexpr int kBuffers = 8;
 constexpr unsigned kWords = 10U << 20U;  // 40 MiB, so that each spans two chunks
 
-__device__ unsigned pattern(int buffer, unsigned index) { return (index + 1) * 2654435761U + buffer; }
+__host__ __device__ unsigned pattern(int buffer, unsigned index) { return (index + 1) * 2654435761U + buffer; }
 
 __global__ void change(unsigned* const* table, int buffer, bool first) {
   for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < kWords; i += gridDim.x * blockDim.x)
@@ -25,6 +25,16 @@ __global__ void verify(const volatile unsigned* words, int buffer, unsigned chan
       if (words[i] != pattern(buffer, i) + 0x01010101 * changes) __trap();
     }
   }
+}
+
+/// The driver takes a spilled chunk for host memory, so a copy may go another way there than in VRAM.
+void copy_out_and_back(unsigned* words, unsigned* through, int buffer, unsigned changes, cudaStream_t stream) {
+  CHECK(cudaMemcpyAsync(through, words, 4 * kWords, cudaMemcpyDeviceToHost, stream));
+  CHECK(cudaMemsetAsync(words, 0, 4 * kWords, stream));
+  CHECK(cudaStreamSynchronize(stream));
+  for (unsigned i = 0; i < kWords; ++i)
+    CHECK(through[i] == pattern(buffer, i) + 0x01010101 * changes ? cudaSuccess : cudaErrorInvalidValue);
+  CHECK(cudaMemcpyAsync(words, through, 4 * kWords, cudaMemcpyHostToDevice, stream));
 }
 
 void work(unsigned seed) {
@@ -54,7 +64,11 @@ void work(unsigned seed) {
     verify<<<256, 256, 0, stream>>>(buffers[checked], checked, changes[checked]);
     if (turn % 16 == 0) CHECK(cudaStreamSynchronize(stream));
   }
+  std::vector<unsigned> pageable(kWords);
+  unsigned* pinned = nullptr;
+  CHECK(cudaMallocHost(&pinned, 4 * kWords));
   for (int i = 0; i < kBuffers; ++i) {
+    for (unsigned* through : {pageable.data(), pinned}) copy_out_and_back(buffers[i], through, i, changes[i], stream);
     cudaPointerAttributes attributes{};
     CHECK(cudaPointerGetAttributes(&attributes, buffers[i]));
     CHECK(attributes.type == cudaMemoryTypeDevice ? cudaSuccess : cudaErrorInvalidValue);
