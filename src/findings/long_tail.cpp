@@ -1,14 +1,14 @@
 #include <fmt/core.h>
 
 #include "base/units.h"
-#include "findings/own_kernels.h"
+#include "findings/rules.h"
 
 namespace unstall {
 
 Findings find_long_tails(const Context& context) {
   constexpr double kShortestTail = 0.2;
   Findings findings;
-  for (const OwnKernel& kernel : heaviest_own_kernels(context)) {
+  for (const OwnKernel& kernel : context.own_kernels) {
     if (!kernel.warps || kernel.warps->tail() < kShortestTail || kernel.has_partial_wave()) continue;
     Finding finding = kernel.describe(context, "long-tail", FixKind::balance, {});
     if (finding.saving < context.threshold) continue;

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/units.h"
-#include "findings/own_kernels.h"
+#include "findings/rules.h"
 
 namespace unstall {
 namespace {
@@ -77,7 +77,7 @@ std::optional<std::pair<Nanos, Nanos>> two_regimes(std::vector<Nanos> durations)
 
 Findings find_low_occupancy(const Context& context) {
   Findings findings;
-  for (const OwnKernel& kernel : heaviest_own_kernels(context)) {
+  for (const OwnKernel& kernel : context.own_kernels) {
     const Occupancy& now = kernel.fit.occupancy;
     // With about one wave, there are no further blocks to make room for.
     if (now.percent > kLowPercent || now.limiter == Limiter::warps || kernel.fit.waves < 1.5) continue;

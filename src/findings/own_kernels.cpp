@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "findings/rules.h"
 #include "model/names.h"
 #include "model/statistics.h"
 

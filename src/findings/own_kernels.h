@@ -1,9 +1,12 @@
 #pragma once
 
-#include "findings/rules.h"
+#include "findings/finding.h"
+#include "model/model.h"
 #include "model/warps.h"
 
 namespace unstall {
+
+struct Context;
 
 /// One of the user's own kernels, with the launch shape in which it spends the most time.
 struct OwnKernel {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/units.h"
-#include "findings/own_kernels.h"
+#include "findings/rules.h"
 #include "model/statistics.h"
 
 namespace unstall {
@@ -12,7 +12,7 @@ Findings find_partial_waves(const Context& context) {
   // Below this, a kernel's time is mostly its launch's fixed cost, however its blocks fall.
   constexpr Nanos kShortestKernel = 20 * kMicrosecond;
   Findings findings;
-  for (const OwnKernel& kernel : heaviest_own_kernels(context)) {
+  for (const OwnKernel& kernel : context.own_kernels) {
     const double sms = kernel.fit.device->sms;
     const double wave = kernel.fit.occupancy.blocks_per_sm * sms;
     const double blocks = kernel.shape.blocks();

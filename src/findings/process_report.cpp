@@ -117,13 +117,14 @@ ProcessReport report_process(const Process& process, const ReportOptions& option
   // Time that a paced program has to spare is worth less than time that it lacks.
   const Nanos step =
       std::max(report.steps.median, model.pacing && !model.pacing->by_requests ? model.pacing->period : 0);
-  const Context context{model,
-                        simulator,
-                        std::max<Nanos>(scaled(step, options.all ? 0.001 : 0.02), 1),
-                        options.watchdog,
-                        framework_of(process),
-                        count_cold_steps(model.measured),
-                        scaled(report.steps.median, 1 - report.steps.busy)};
+  Context context{model,
+                  simulator,
+                  std::max<Nanos>(scaled(step, options.all ? 0.001 : 0.02), 1),
+                  options.watchdog,
+                  framework_of(process),
+                  count_cold_steps(model.measured),
+                  scaled(report.steps.median, 1 - report.steps.busy)};
+  context.own_kernels = heaviest_own_kernels(context);
   const Findings of_steps = apply_rules(kStepRules, context);
   for (const Findings& findings : {of_steps, apply_rules(kOtherRules, context), find_vram_pressure(report.memory)}) {
     report.findings.insert(report.findings.end(), findings.begin(), findings.end());

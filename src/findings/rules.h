@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "findings/finding.h"
+#include "findings/own_kernels.h"
 #include "model/simulator.h"
 
 namespace unstall {
@@ -20,6 +21,8 @@ struct Context {
 
   std::size_t cold_steps = 0;  // the first ones, which are far slower than the rest
   Nanos idle = 0;              // how long a usual step leaves the GPU with no work at all
+
+  std::vector<OwnKernel> own_kernels;  // the heaviest, as recorded, so the same in every round of a plan
 
   /// Whether a node is evidence of what a usual step does.
   bool counts(const Node& node) const {
