@@ -17,10 +17,6 @@ namespace {
 
 using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
-[[noreturn]] void fail_to_write(const std::string& path) {
-  throw UsageError("cannot write " + path + ": " + std::strerror(errno));
-}
-
 void write_directly(const std::string& to, const std::string& name, std::string_view contents) {
   File file(std::fopen(to.c_str(), "wbe"), std::fclose);
   if (!file || std::fwrite(contents.data(), 1, contents.size(), file.get()) != contents.size() ||
@@ -29,6 +25,8 @@ void write_directly(const std::string& to, const std::string& name, std::string_
 }
 
 }  // namespace
+
+void fail_to_write(const std::string& path) { throw UsageError("cannot write " + path + ": " + std::strerror(errno)); }
 
 std::string read_file(const std::string& path, Bytes most) {
   const File file(std::fopen(path.c_str(), "rbe"), std::fclose);

@@ -13,6 +13,9 @@ std::string read_file(const std::string& path, Bytes most);
 /// A regular file is replaced only once the new one is whole. Throws UsageError.
 void write_file(const std::string& path, std::string_view contents);
 
+/// Throws UsageError, with the cause that errno gives.
+[[noreturn]] void fail_to_write(const std::string& path);
+
 /// For failing before long work, and not after it. Changes nothing. Throws UsageError.
 void require_writable(const std::string& path);
 

@@ -2,11 +2,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 #include <fstream>
 #include <protozero/pbf_writer.hpp>
 
-#include "base/errors.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "export/export.h"
@@ -274,7 +272,7 @@ void export_perfetto(const Trace& trace, const Report& report, const ReportOptio
     process.add_events();
   }
   out.close();
-  if (!out) throw UsageError("cannot write " + path + ": " + std::strerror(errno));
+  if (!out) fail_to_write(path);
   file.commit();
 }
 

@@ -34,7 +34,6 @@ class SampledLoop {
  private:
   FrameId frame(const std::string& function, std::uint32_t line, FrameId parent = 0) {
     Process& process = program_.process;
-    if (process.frames.empty()) process.frames.emplace_back();
     const auto id = static_cast<FrameId>(process.frames.size());
     process.frames.push_back({.id = id,
                               .parent = parent,
