@@ -64,6 +64,30 @@ TEST(Policy, FollowsAChangeOfPhaseByTheThirdStep) {
   }
 }
 
+TEST(Policy, AWorkspaceThatIsNeverUsedLeavesBeforeTheThirdStep) {
+  const std::vector<double> times = run_unstall(repeat(195, 129, {{mlp_stack(false), 8}}));
+  EXPECT_DOUBLE_EQ(times[2], times.back());
+}
+
+TEST(KernelCosts, TriesAnArgumentLateOnlyOnceStagingItHasCostMoreThanTheTrial) {
+  KernelCosts costs;
+  const Link link;
+  constexpr Nanos kSlow = 60 * kMillisecond;
+  const auto stages_input = [&](Bytes weights_outside, Bytes input_outside) {
+    std::array<SlotUse, 2> slots = {{{0, kChunk, weights_outside, 1}, {1, kChunk, input_outside, 1}}};
+    costs.choose(1, slots, link);
+    for (SlotUse& use : slots) use.outside = use.stage ? 0 : use.outside;
+    if (const auto timing = costs.request_timing(1, slots))
+      costs.record(*timing, timing->outside.empty() ? kMillisecond : kSlow, link);
+    return slots[1].stage;
+  };
+  EXPECT_FALSE(stages_input(kChunk, kChunk));
+  for (int launch = 0; launch < 20; ++launch) stages_input(kChunk, 0);
+  int staged = 0;
+  while (staged < 1000 && stages_input(0, kChunk)) ++staged;
+  EXPECT_NEAR(staged * link.staging_time(kChunk, 1) / kSlow, 2, 0.1);
+}
+
 TEST(Policy, IdleDataLeavesAHotSetAloneWhereverItWasAllocated) {
   for (const ChunkId first : {0, 40, 80}) {
     Step step;

@@ -9,6 +9,7 @@ constexpr double kStagingMargin = 1.4;  // reading once costs about what staging
 constexpr double kVramOverLink = 200;   // above any card's ratio of bandwidths
 constexpr Nanos kTimerNoise = 50 * kMicrosecond;
 constexpr Bytes kWorthTimingResident = 8 * kMiB;
+constexpr std::uint64_t kLaunchesToLearn = 12;
 constexpr std::size_t kMaxKernels = 50'000;
 
 /// One kernel and grid can serve problems of very different sizes.
@@ -25,6 +26,7 @@ double KernelCosts::Kernel::ns_per_byte(const Slot& slot) const {
 void KernelCosts::Kernel::start_over() {
   slots.clear();
   resident.reset();
+  launches = 0;
   check_period = std::min(2 * check_period, 4096U);
 }
 
@@ -32,6 +34,7 @@ void KernelCosts::choose(std::uint64_t signature, std::span<SlotUse> slots, cons
   if (kernels_.size() > kMaxKernels) kernels_.clear();
   Kernel& kernel = kernels_[signature];
   kernel.exploring = false;
+  ++kernel.launches;
   SlotUse* suspect = nullptr;
   for (SlotUse& use : slots) {
     const auto known = kernel.slots.find(use.slot);
@@ -43,9 +46,13 @@ void KernelCosts::choose(std::uint64_t signature, std::span<SlotUse> slots, cons
       continue;
     }
     use.ns_per_byte = kernel.ns_per_byte(known->second);
-    use.stage = use.ns_per_byte * static_cast<double>(use.outside) >
-                kStagingMargin * link.staging_time(use.outside, use.outside_chunks);
-    if (use.stage && !known->second.alone && suspect == nullptr) suspect = &use;
+    const double in_place = use.ns_per_byte * static_cast<double>(use.outside);
+    const double staging = link.staging_time(use.outside, use.outside_chunks);
+    use.stage = in_place > kStagingMargin * staging;
+    if (!use.stage || known->second.alone) continue;
+    known->second.staged += staging;
+    if (suspect == nullptr && (kernel.launches <= kLaunchesToLearn || known->second.staged > 2 * in_place))
+      suspect = &use;
   }
   if (suspect != nullptr && !kernel.exploring && !kernel.pending) {
     suspect->stage = false;

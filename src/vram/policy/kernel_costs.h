@@ -28,7 +28,8 @@ struct Timing {
 
 /// Learns what it costs each kernel to read each of its arguments over the link. A launch with several arguments
 /// outside only bounds each from above; those that may be costly are then left outside one at a time. That also
-/// exposes the stale pointers that libraries leave in their argument blocks.
+/// exposes the stale pointers that libraries leave in their argument blocks. Such a trial can take a hundred times the
+/// kernel's time, so after its first few launches one is made only when staging has cost more than the trial can.
 class KernelCosts {
  public:
   /// Sets `stage` and `ns_per_byte` in each.
@@ -45,10 +46,12 @@ class KernelCosts {
     Nanos time = 0;
     Bytes outside = 0;
     bool alone = false;  // no other argument can explain the time
+    double staged = 0;   // ns spent on staging it for want of a time of its own
   };
   struct Kernel {
     std::optional<Nanos> resident;
     std::unordered_map<std::uint32_t, Slot> slots;
+    std::uint64_t launches = 0;
     std::uint32_t check_period = 16;
     std::uint32_t until_check = 0;
     bool pending = false;

@@ -6,7 +6,7 @@
 namespace unstall::vram {
 namespace {
 
-/// A chunk displaces another only if it is worth this much more, so a loop over equals keeps its placement.
+/// A chunk displaces one in use only if it is worth this much more, so a loop over equals keeps its placement.
 constexpr double kHysteresis = 2;
 
 /// A kernel that reads less than this share of an argument does not count as using it.
@@ -136,8 +136,9 @@ Moves Policy::exchange(const std::vector<ChunkId>& wanted, bool staging) {
   const std::vector<ChunkId> victims = cheapest(
       std::max(resident_ + bytes, budget_) - budget_,
       [&](const Chunk& chunk) {
+        const double margin = chunk.history.was_used() ? kHysteresis : 1;
         return staging ||
-               (kHysteresis * worth_in_the_long_run(chunk) < least_worth && (earned || chunk.history.is_idle(now_)));
+               (margin * worth_in_the_long_run(chunk) < least_worth && (earned || chunk.history.is_idle(now_)));
       },
       [&](const Chunk& chunk) { return staging ? worth_now(chunk) : worth_in_the_long_run(chunk); });
   Moves moves;

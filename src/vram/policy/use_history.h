@@ -25,6 +25,7 @@ class UseHistory {
   /// The mean time between uses, or the time since the last one if that is longer.
   Tick spacing(Tick now) const;
 
+  bool was_used() const { return visits_[0].time != 0; }
   bool was_reused() const { return visits_[0].pause != 0; }
 
   /// Never reused, or unused for twice its longest pause.
