@@ -31,9 +31,7 @@ class Search {
 
   /// The best anchor of each loop, outermost first.
   std::vector<Anchor> loops() {
-    for (std::uint32_t i = 0; i < tokens_.size(); ++i) {
-      occurrences_[std::uint64_t{tokens_[i].what} << 32U | (i == 0 ? kNone : tokens_[i - 1].what)].push_back(i);
-    }
+    for (std::uint32_t i = 0; i < tokens_.size(); ++i) occurrences_[pair_at(i)].push_back(i);
     std::vector<Anchor> anchors;
     double best_coverage = 0;
     for (const auto& [pair, positions] : occurrences_) {
@@ -68,6 +66,7 @@ class Search {
   bool is_step_within(const Anchor& inner, const Anchor& outer) const {
     constexpr std::size_t kKindsOfAModel = 8;
     constexpr std::size_t kLongTurn = 30;
+    if (!has_like_turns(inner)) return false;
     const std::span<const Token> turn = usual_turn(inner);
     const std::span<const Token> round = usual_turn(outer);
     std::unordered_set<std::uint32_t> kinds;
@@ -121,6 +120,10 @@ class Search {
   }
 
  private:
+  std::uint64_t pair_at(std::uint32_t i) const {
+    return std::uint64_t{tokens_[i].what} << 32U | (i == 0 ? kNone : tokens_[i - 1].what);
+  }
+
   static Nanos duration(std::span<const Token> turn) { return turn.back().end - (turn.data() - 1)->end; }
 
   /// How many tokens from `a` on equal those from `b` on, up to `limit`.
@@ -143,6 +146,30 @@ class Search {
     std::size_t i = (anchor.positions.size() - 1) / 2;
     while (anchor.positions[i + 1] - anchor.positions[i] != anchor.length) i = (i + 1) % (anchor.positions.size() - 1);
     return std::span(tokens_).subspan(anchor.positions[i] + 1, anchor.length);
+  }
+
+  /// A pair that comes twice in a step, as for a model's two inputs, cuts it into parts that have little in common.
+  bool has_like_turns(const Anchor& anchor) const {
+    constexpr std::size_t kCompared = 8;
+    constexpr double kLeastShared = 0.7;
+    const auto pairs_in = [&](std::size_t turn) {
+      std::vector<std::uint64_t> pairs;
+      for (std::uint32_t i = anchor.positions[turn] + 1; i <= anchor.positions[turn + 1]; ++i)
+        pairs.push_back(pair_at(i));
+      std::sort(pairs.begin(), pairs.end());
+      return pairs;
+    };
+    const std::size_t neighbours = anchor.positions.size() - 2;
+    const std::size_t count = std::min(kCompared, neighbours);
+    std::size_t alike = 0;
+    for (std::size_t i = 0, first = (neighbours - count) / 2; i < count; ++i) {
+      const std::vector<std::uint64_t> a = pairs_in(first + i);
+      const std::vector<std::uint64_t> b = pairs_in(first + i + 1);
+      std::vector<std::uint64_t> shared;
+      std::set_intersection(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(shared));
+      alike += ratio(shared.size(), std::min(a.size(), b.size())) >= kLeastShared ? 1 : 0;
+    }
+    return 2 * alike >= count;
   }
 
   /// Two occurrences prove a loop only if a whole turn around one equals that around the other.

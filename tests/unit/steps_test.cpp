@@ -40,6 +40,15 @@ TEST(InferredSteps, AreNotTheLayersAndLeaveStartUpOut) {
   EXPECT_NEAR(to_ms(steps.max), 6.25, 0.05);
 }
 
+TEST(InferredSteps, AreNotTwoUnlikeHalvesThatEndAlike) {
+  SimulatedProgram program;
+  for (int step = 0; step < 20; ++step) {
+    layers(program, "camera", 6), program.launch("sum", 10_us), program.read_value();
+    layers(program, "lidar", 5), program.launch("sum", 10_us), program.read_value();
+  }
+  EXPECT_NEAR(static_cast<double>(steps_of(program).times.size()), 20, 1);
+}
+
 TEST(InferredSteps, AreNotTheEpochs) {
   SimulatedProgram program;
   for (int epoch = 0; epoch < 4; ++epoch) {
