@@ -39,25 +39,29 @@ def measure(prefix: list[str]) -> dict[str, float]:
     return result | {"run": time.perf_counter() - start}
 
 
+def record(trace: str, *options: str) -> None:
+    words = [UNSTALL, "record", "--no-report", "-o", trace, *options, "--", *WORKER]
+    subprocess.run(words, check=True, stdout=sys.stderr)
+
+
 def load_ms_in_first_frame(trace: str, *options: str) -> float:
-    """The time that the frame's own thread spends in calls that load modules."""
-    subprocess.run(
-        [UNSTALL, "record", "--no-report", "-o", trace, *options, "--", *WORKER], check=True, stdout=sys.stderr
-    )
+    """The time that the frame's own thread spends in calls that load modules, and in launches slow enough to."""
+    record(trace, "--no-code", *options)
     subprocess.run([UNSTALL, "export", trace, "--format", "sqlite", "-o", trace + ".db"], check=True)
     query = """
         SELECT total(c.duration_ns) / 1e6 FROM calls c
         JOIN (SELECT * FROM ranges WHERE name = 'frame' ORDER BY start_ns LIMIT 1) r USING (process, thread)
-        WHERE c.start_ns BETWEEN r.start_ns AND r.end_ns AND (c.name LIKE 'cu%Load%' OR c.name = 'unstall')"""
+        WHERE c.start_ns BETWEEN r.start_ns AND r.end_ns
+        AND (c.name LIKE 'cu%Load%' OR c.name = 'unstall' OR c.name LIKE 'cuLaunch%' AND c.duration_ns > 2e5)"""
     return float(sqlite3.connect(trace + ".db").execute(query).fetchone()[0])
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         trace, plan = os.path.join(folder, "trace"), os.path.join(folder, "plan")
-        before = load_ms_in_first_frame(trace)
+        record(trace)
         subprocess.run([UNSTALL, "plan", trace, "-o", plan], check=True, stdout=sys.stderr)
-        after = load_ms_in_first_frame(trace, "--prewarm", plan)
+        before, after = load_ms_in_first_frame(trace), load_ms_in_first_frame(trace, "--prewarm", plan)
         starts = {
             "lazy": [],
             "EAGER": ["env", "CUDA_MODULE_LOADING=EAGER"],

@@ -122,7 +122,7 @@ void separate_streams(Process& process) {
 void drop_own_work(Process& process, Warnings& warnings) {
   std::unordered_set<std::uint32_t> own;
   for (const Call& call : process.calls) {
-    if (call.kind == CallKind::own) own.insert(call.correlation);
+    if (call.kind == CallKind::own && call.correlation != 0) own.insert(call.correlation);
   }
   if (own.empty()) return;
   const auto is_own = [&](const Work& work) { return work.kind == WorkKind::copy && own.contains(work.correlation); };

@@ -118,7 +118,12 @@ void CallRecorder::on_call(CUpti_CallbackId id, const CUpti_CallbackData& data) 
             .correlation = data.correlationId,
             .result = static_cast<std::uint16_t>(*static_cast<const CUresult*>(data.functionReturnValue)),
             .kind = function.kind};
-  if (call.kind == CallKind::load && call.result == CUDA_SUCCESS) record_load(function, data);
+  if (call.kind == CallKind::load && call.result == CUDA_SUCCESS) {
+    record_load(function, data);
+    // Keeping a large image is slow, and is not the program's time.
+    if (const Nanos now = read_clock(); now - call.end > kMillisecond)
+      log_.add(Call{.start = call.end, .end = now, .thread = thread.id, .name = own_name_, .kind = CallKind::own});
+  }
   if (const Nanos since = own_work_since_ == nullptr ? 0 : own_work_since_()) {
     if (call.kind != CallKind::query) record_own(thread, call, since);
     if (function.arguments >= Arguments::address_size) record_allocation(function, data, call);

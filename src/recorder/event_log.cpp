@@ -9,6 +9,7 @@ namespace {
 constexpr std::size_t kMaxStringBytes = 6'000'000;
 constexpr std::size_t kLongestString = 32'768;
 constexpr std::size_t kMaxImageBytes = 12'000'000;
+constexpr std::chrono::milliseconds kWaitForWriter{250};
 constexpr std::size_t kMaxEntries = 50'000;
 
 }  // namespace
@@ -63,10 +64,14 @@ void EventLog::remember(std::uint64_t key, std::uint32_t id) {
 }
 
 bool EventLog::add_image(std::string_view bytes) {
-  const std::lock_guard lock(rows_mutex_);
-  if (image_bytes_ + bytes.size() > kMaxImageBytes) return false;
+  if (bytes.size() > kMaxImageBytes) return false;
+  std::unique_lock lock(rows_mutex_);
+  const auto fits = [&] { return image_bytes_ + bytes.size() <= kMaxImageBytes; };
+  if (!fits() && (writer_is_stuck_ || !drained_.wait_for(lock, kWaitForWriter, fits)))
+    return writer_is_stuck_ = true, false;
   images_.emplace_back(bytes);
   image_bytes_ += bytes.size();
+  if (image_bytes_ > kMaxImageBytes / 8) drain_wanted_.post();
   return true;
 }
 
@@ -77,7 +82,9 @@ void EventLog::drain(format::ChunkWriter& writer) {
     rows_.swap(draining_);
     images.swap(images_);
     image_bytes_ = 0;
+    writer_is_stuck_ = false;
   }
+  drained_.notify_all();
   if (const std::uint64_t dropped = dropped_.exchange(0); dropped != 0) {
     std::get<std::vector<Mark>>(draining_).push_back({read_clock(), dropped, MarkKind::dropped});
   }

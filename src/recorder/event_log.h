@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <map>
 #include <mutex>
 #include <span>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "base/hash.h"
+#include "recorder/signal_safe_event.h"
 #include "trace/chunk_writer.h"
 
 namespace unstall::recorder {
@@ -31,8 +33,11 @@ class EventLog {
     table.insert(table.end(), rows.begin(), rows.end());
   }
 
-  /// False where too much is waiting to be written.
+  /// Libraries load tens of megabytes in a burst, so this waits briefly for the writer. False where it did not come.
   bool add_image(std::string_view bytes);
+
+  /// Posted to have the writer drain at once.
+  SignalSafeEvent& drain_wanted() { return drain_wanted_; }
 
   void count_dropped(std::uint64_t count) { dropped_ += count; }
 
@@ -70,6 +75,9 @@ class EventLog {
   Rows draining_;
   std::vector<std::string> images_;
   std::size_t image_bytes_ = 0;
+  bool writer_is_stuck_ = false;
+  std::condition_variable drained_;
+  SignalSafeEvent drain_wanted_;
   std::atomic<std::uint64_t> dropped_ = 0;
 
   std::mutex names_mutex_;

@@ -88,7 +88,8 @@ class Session {
   std::uint64_t launches_checked_ = 0;
   std::uint64_t work_checked_ = 0;
   int barren_flushes_ = 0;
-  SignalSafeEvent stop_flushing_, flushed_, stop_writing_, written_;
+  SignalSafeEvent stop_flushing_, flushed_, written_;
+  std::atomic<bool> stop_writing_ = false;
 };
 
 std::atomic<Session*> session = nullptr;
@@ -261,7 +262,8 @@ void Session::drive_cupti(std::uint8_t serial) {
 void Session::write_file() {
   try {
     Nanos last_sign_of_life = 0;
-    for (bool last = false;; last = stop_writing_.wait(kFlushPeriod)) {
+    for (;; log_.drain_wanted().wait(kFlushPeriod)) {
+      const bool last = stop_writing_;
       if (!taken_over_) buffers_.read_lent();
       const Nanos now = read_clock();
       if (last || (recording_ && now - last_sign_of_life > kSecond / 4)) {
@@ -286,7 +288,8 @@ void Session::finish() {
   if (counters_) counters_->finish(kExitPatience);
   stop_flushing_.post();
   flushed_.wait(kExitPatience);
-  stop_writing_.post();
+  stop_writing_ = true;
+  log_.drain_wanted().post();
   written_.wait(kExitPatience);
 }
 

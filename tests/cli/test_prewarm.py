@@ -82,6 +82,11 @@ def test_no_code_keeps_run_time_kernels_out_of_the_trace():
     assert "\nimage " not in Path("plan").read_text()
 
 
+def test_a_burst_of_large_images_is_kept():
+    run("record", "-o", "trace.unstall", "--", PROGRAM, "context", "large=8")
+    assert "8 modules" in run("plan", "trace.unstall", "-o", "plan").stdout
+
+
 def test_a_plan_of_format_1_still_works():
     assert warmed("context await-loads=2 compiled=1", plan=DATA / "format-1/code.plan")[1]["hits"] == 1
 

@@ -32,6 +32,11 @@ void use_compiled(long variant) {
   launch(function);
 }
 
+/// As cuBLAS does with the kernels that it has unpacked.
+void load_large_images(long count) {
+  for (long i = 0; i < count; ++i) use_library((".entry large( " + std::string(4'000'000 + i, 'x')).c_str(), "large");
+}
+
 void* plug_in() { return dlopen(std::getenv("FAKE_PLUG_IN"), RTLD_NOW); }
 
 void await_loads(long count) {
@@ -55,6 +60,7 @@ int main(int count, char** words) {
                      {"own", [](long) { use_library(".entry built_in( .entry spare(", "built_in"); }},
                      {"plug-in", [](long) { use_library(dlsym(plug_in(), "library_code"), "from_library"); }},
                      {"compiled", use_compiled},
+                     {"large", load_large_images},
                      {"await-loads", await_loads},
                      {"fork", fork_and_exit},
                      {"sleep", [](long ms) { usleep(static_cast<unsigned>(ms) * 1000); }},
