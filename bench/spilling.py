@@ -52,8 +52,10 @@ def stack() -> None:
         best = 2 * GIB / rate / 1e6 + index * compute
         rivals = [statistics.median(each[index]["ms"][2:]) for each in (offloaded, in_place)]
         same = "same" if under["checksum"] == alone[index]["checksum"] else "DIFFERENT"
+        steps = ", ".join(f"{each:.1f}" for each in under["ms"])
         detail = (
-            f"{ours:.0f} ms at {rate:.0f} GB/s; accelerate {rivals[0]:.0f}, in place {rivals[1]:.0f}; {same} output"
+            f"steps of {steps} ms at {rate:.1f} GB/s; in VRAM {compute:.1f}, accelerate {rivals[0]:.1f}, "
+            f"in place {rivals[1]:.1f}; {same} output"
         )
         row(f"MLP stack, {phase}", ours / best, 1.15, detail)
     row("The same, against accelerate", ours / rivals[0], 1 / 3, "")

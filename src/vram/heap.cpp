@@ -14,7 +14,7 @@ constexpr std::size_t kMostRetired = 4096;
 std::optional<Address> Heap::make_region(int device, Bytes bytes, bool is_slab) {
   store_.refresh_budget(device);
   make_room_from_retired(device, bytes);
-  Region region{bytes, store_.create(device, bytes, round_up(Store::kChunkBytes, store_.granularity(device))), is_slab};
+  Region region{bytes, store_.create(device, bytes, store_.chunk_bytes(device)), is_slab};
   CUdeviceptr address = 0;
   bool mapped = !region.chunks.empty() && cuda_.cuMemAddressReserve(&address, bytes, 0, 0, 0) == CUDA_SUCCESS;
   const bool reserved = mapped;

@@ -8,6 +8,8 @@ namespace unstall::vram {
 namespace {
 
 constexpr ChunkId kNoChunk = UINT32_MAX;
+constexpr Bytes kSmallChunk = 32 * kMiB;
+constexpr Bytes kLargeChunk = 128 * kMiB;
 constexpr Bytes kHeadroom = 512 * kMiB;  // for code, local memory and whatever else the driver allocates itself
 
 }  // namespace
@@ -94,6 +96,11 @@ std::optional<ChunkId> Store::place(int device, Bytes bytes) {
   policy(device)->add(id, bytes, chunk.vram.has_value());
   chunks_[id] = std::move(chunk);
   return id;
+}
+
+Bytes Store::chunk_bytes(int device) const {
+  return round_up(devices_.at(device).policy->budget() >= 16 * kLargeChunk ? kLargeChunk : kSmallChunk,
+                  granularity(device));
 }
 
 std::vector<ChunkId> Store::create(int device, Bytes bytes, Bytes piece) {
@@ -256,7 +263,7 @@ bool Store::yield_to_driver(int device) {
   Policy* placement = policy(device);
   if (placement == nullptr) return false;
   Device& state = devices_.at(device);
-  const Bytes step = std::max(state.headroom / 2, kChunkBytes);
+  const Bytes step = std::max(state.headroom / 2, kSmallChunk);
   if (!make_way(device, placement->room() + step)) return false;
   state.headroom += step;
   refresh_budget(device);

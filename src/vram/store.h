@@ -13,8 +13,6 @@ namespace unstall::vram {
 /// lock.
 class Store {
  public:
-  static constexpr Bytes kChunkBytes = 32 * kMiB;
-
   /// A `budget` of 0 is whatever is free.
   Store(const driver::Cuda& cuda, Contexts& contexts, Standstill& standstill, HostAllowance& allowance, Stats& stats,
         Bytes budget);
@@ -27,6 +25,9 @@ class Store {
   void refresh_budget(int device);
   Bytes largest_budget(int device) const { return devices_.at(device).largest_budget; }
   Bytes granularity(int device) const { return frames_.granularity(device); }
+
+  /// Each chunk that moves costs four calls, which slow the copies beside them, so a large budget gets large chunks.
+  Bytes chunk_bytes(int device) const;
 
   /// Unmapped chunks of at most `piece` bytes each. Empty where neither VRAM nor the host limit has room.
   std::vector<ChunkId> create(int device, Bytes bytes, Bytes piece);

@@ -42,6 +42,11 @@ def test_a_program_that_dies_alone_finishes_under_auto():
     assert "that cost about" in outcome.stderr
 
 
+def test_a_large_budget_moves_large_chunks():
+    outcome = spill("allocate=1900 allocate=300 use-last=9 report check", vram="2G", FAKE_VRAM_MIB="4096")
+    assert outcome.outside == [256, 0]
+
+
 def test_a_program_that_fits_is_left_alone():
     outcome = spill("allocate=60 allocate=60 use-last=5 sweep=9 check report", "--frame-ms", "10")
     assert (outcome.outside, outcome.stats["moves"], outcome.stats["frame"]["fits"]) == ([0, 0], 0, True)

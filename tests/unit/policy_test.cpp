@@ -69,10 +69,11 @@ TEST(Policy, AWorkspaceThatIsNeverUsedLeavesBeforeTheThirdStep) {
   EXPECT_DOUBLE_EQ(times[2], times.back());
 }
 
-TEST(KernelCosts, TriesAnArgumentLateOnlyOnceStagingItHasCostMoreThanTheTrial) {
+constexpr Nanos kSlow = 60 * kMillisecond;
+
+int late_stagings_before_a_trial(bool was_outside_at_first) {
   KernelCosts costs;
   const Link link;
-  constexpr Nanos kSlow = 60 * kMillisecond;
   const auto stages_input = [&](Bytes weights_outside, Bytes input_outside) {
     std::array<SlotUse, 2> slots = {{{0, kChunk, weights_outside, 1}, {1, kChunk, input_outside, 1}}};
     costs.choose(1, slots, link);
@@ -81,11 +82,16 @@ TEST(KernelCosts, TriesAnArgumentLateOnlyOnceStagingItHasCostMoreThanTheTrial) {
       costs.record(*timing, timing->outside.empty() ? kMillisecond : kSlow, link);
     return slots[1].stage;
   };
-  EXPECT_FALSE(stages_input(kChunk, kChunk));
+  EXPECT_FALSE(stages_input(kChunk, was_outside_at_first ? kChunk : 0));
   for (int launch = 0; launch < 20; ++launch) stages_input(kChunk, 0);
   int staged = 0;
   while (staged < 1000 && stages_input(0, kChunk)) ++staged;
-  EXPECT_NEAR(staged * link.staging_time(kChunk, 1) / kSlow, 2, 0.1);
+  return staged;
+}
+
+TEST(KernelCosts, TriesAnArgumentLateOnlyOnceStagingItHasCostMoreThanTheTrial) {
+  for (const bool was_outside_at_first : {true, false})
+    EXPECT_NEAR(late_stagings_before_a_trial(was_outside_at_first) * Link().staging_time(kChunk, 1) / kSlow, 2, 0.1);
 }
 
 TEST(Policy, IdleDataLeavesAHotSetAloneWhereverItWasAllocated) {

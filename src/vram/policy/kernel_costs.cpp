@@ -23,6 +23,13 @@ double KernelCosts::Kernel::ns_per_byte(const Slot& slot) const {
   return ratio(std::max<Nanos>(slot.time - resident.value_or(0), 0), slot.outside);
 }
 
+void KernelCosts::Kernel::assume_the_worst(std::uint32_t id, const Link& link) {
+  if (slots.empty() || slots.contains(id)) return;
+  const auto is_cheaper = [&](const auto& a, const auto& b) { return ns_per_byte(a.second) < ns_per_byte(b.second); };
+  const Slot worst = std::max_element(slots.begin(), slots.end(), is_cheaper)->second;
+  if (ns_per_byte(worst) > kStagingMargin * link.ns_per_byte) slots[id] = {worst.time, worst.outside};
+}
+
 void KernelCosts::Kernel::start_over() {
   slots.clear();
   resident.reset();
@@ -37,6 +44,7 @@ void KernelCosts::choose(std::uint64_t signature, std::span<SlotUse> slots, cons
   ++kernel.launches;
   SlotUse* suspect = nullptr;
   for (SlotUse& use : slots) {
+    if (use.outside != 0 && kernel.launches > kLaunchesToLearn) kernel.assume_the_worst(use.slot, link);
     const auto known = kernel.slots.find(use.slot);
     if (known == kernel.slots.end()) {
       // A kernel that ends this soon cannot have read all of it.

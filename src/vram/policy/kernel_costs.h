@@ -58,6 +58,8 @@ class KernelCosts {
     bool exploring = false;
 
     double ns_per_byte(const Slot& slot) const;
+    /// A kernel that rereads one argument probably rereads another that has not been outside yet.
+    void assume_the_worst(std::uint32_t id, const Link& link);
     void start_over();
   };
 
