@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/occupancy.h"
+
 namespace unstall {
 namespace {
 
@@ -52,6 +54,8 @@ std::optional<WarpCurve> warp_curve(const Process& process, std::size_t work) {
   WarpCurve curve;
   auto sample = inside.begin();
   const double to_percent = 32.0 / device->threads_per_sm;
+  // The samples' clock can be off by enough to let a neighbour's warps in.
+  const double most = occupancy_of(*device, process.shapes[kernel.shape]).value_or(Occupancy{.percent = 100}).percent;
   for (std::size_t i = 0; i < WarpCurve::kPoints; ++i) {
     const Nanos until = kernel.start + scaled(length, ratio(i + 1, WarpCurve::kPoints));
     double sum = 0;
@@ -60,7 +64,7 @@ std::optional<WarpCurve> warp_curve(const Process& process, std::size_t work) {
       sum += sample->hundredths;
     const bool next_is_nearer = sample != inside.end() && (sample == inside.begin() || sample->start < until);
     const double hundredths = count != 0 ? ratio(sum, count) : (next_is_nearer ? sample : sample - 1)->hundredths;
-    curve.points[i] = std::min(100.0, to_percent * hundredths);
+    curve.points[i] = std::min(most, to_percent * hundredths);
     curve.mean += curve.points[i] / WarpCurve::kPoints;
     curve.peak = std::max(curve.peak, curve.points[i]);
   }

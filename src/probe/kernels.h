@@ -4,9 +4,8 @@
 namespace unstall::probe {
 
 /// hold(times, ns): writes the GPU's clock at its start and at its end, `ns` apart.
-/// chase(cursor, steps, result): follows `steps` pointers from *cursor, then as many again against the clock. Writes
-/// the
-///   cycles and ns of the latter, and leaves the cursor where it stopped.
+/// chase(cursor, steps, result): follows `steps` pointers from *cursor, then as many again against the clock.
+///   Writes the cycles and ns of the latter, and leaves the cursor where it stopped.
 /// sweep(data, count, writes, sink): reads or writes `count` pieces of 16 bytes.
 constexpr const char* kKernels = R"(
 .version 6.3

@@ -33,6 +33,11 @@ TEST(Counters, ConfirmAnOccupancyLimitThatIsReached) {
   EXPECT_NEAR(report.kernels[0].warps->mean, 12.5, 0.01);
 }
 
+TEST(Counters, ANeighboursWarpsDoNotLiftAKernelOverItsLimit) {
+  const Report report = with_counters(kHungry, [](double at) { return at < 0.05 ? 20.0 : 8.0; });
+  EXPECT_DOUBLE_EQ(report.kernels[0].warps->peak, 12.5);
+}
+
 TEST(Counters, DismissOneThatIsNot) {
   EXPECT_EQ(find(with_counters(kHungry, [](double) { return 3.0; }), "low-occupancy"), nullptr);
 }
