@@ -17,7 +17,7 @@ FIXES = {
     "keep-hidden": ["no-sync@Rasteriser.cull"],
     "fixed-room": ["no-sync@Rasteriser.count_pairs"],
     "late-loss": ["no-sync@log_loss"],
-    "split": ["occupancy=50@backward_any"],
+    "split": ["occupancy=25@backward_any"],
     "balance": [f"balance@{work}_{sensor}" for work in ["blend", "backward"] for sensor in ["camera", "lidar"]],
 }
 

@@ -118,6 +118,24 @@ std::vector<Site> SiteSearch::find(FixKind kind) {
   return find([&](const std::string& target) { return context_.simulator.saving({kind, target, {}}); });
 }
 
+std::optional<Site> SiteSearch::find_busiest(FixKind kind, const std::vector<Site>& others) const {
+  const PathTree& paths = context_.model.paths;
+  PathId path = kRootPath;
+  for (auto below = candidates_below(path); !below.empty(); below = candidates_below(path)) {
+    const Nanos weight = inclusive_[below.front()];
+    const bool holds_it = 3 * weight >= inclusive_[kRootPath] || 3 * weight >= 2 * inclusive_[path];
+    if (!holds_it || paths[below.front()].kind >= PathKind::op) break;
+    path = below.front();
+  }
+  const std::string target = target_of(path);
+  if (is_top(paths[path].kind)) return std::nullopt;
+  std::vector<bool> selected = paths.select(target);
+  const auto overlaps = [&](const Site& site) { return site.selected[path] || selected[site.path]; };
+  if (std::any_of(others.begin(), others.end(), overlaps)) return std::nullopt;
+  const Nanos saving = context_.simulator.saving({kind, target, {}});
+  return saving < context_.threshold ? std::nullopt : std::optional(Site{path, target, saving, std::move(selected)});
+}
+
 std::string SiteSearch::heaviest(const Site& site, const std::function<std::string_view(PathId)>& label,
                                  double least_share) const {
   std::map<std::string_view, Nanos> weights;

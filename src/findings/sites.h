@@ -31,6 +31,10 @@ class SiteSearch {
   std::vector<Site> find(const SavingAt& saving_at);
   std::vector<Site> find(FixKind kind);
 
+  /// After `find`: the range with a third of all weight, narrowed to where most of that is. Empty unless it lies apart
+  /// from `others` and `kind` pays there.
+  std::optional<Site> find_busiest(FixKind kind, const std::vector<Site>& others) const;
+
   /// A finding with the site's range, source line and saving.
   Finding describe(const Site& site, std::string kind, Fix fix) const;
 

@@ -9,6 +9,7 @@ namespace unstall {
 namespace {
 
 constexpr double kFewestLaunches = 4;
+constexpr Nanos kMostlyOverhead = 3 * kMicrosecond;  // an empty kernel takes over 1 µs
 
 struct Launches {
   std::vector<Nanos> durations;
@@ -60,6 +61,50 @@ std::string advice_for(Framework framework, bool fuse, Nanos other_saving, Nanos
   return fmt::format("{} {} alone saves {}.", advice, fuse ? "A CUDA graph" : "Fusing", time_text(other_saving));
 }
 
+/// `by` is the fix that the site was found with. Only the busiest range counts without starving the GPU.
+std::optional<Finding> examine(const Context& context, const SiteSearch& search, const Site& site, FixKind by,
+                               bool is_busiest) {
+  const Launches launches = launches_in(context, site.selected);
+  const std::size_t count = launches.durations.size();
+  const Nanos each = median(launches.durations);
+  const Nanos host_each = count == 0 ? 0 : launches.host_time / static_cast<Nanos>(count);
+  const double per_step = context.per_step(static_cast<double>(count));
+  const bool starves = 10 * launches.starved >= count;
+  if (per_step < kFewestLaunches || each > 2 * host_each ||
+      (is_busiest ? each >= kMostlyOverhead || !launches.are_small_on_the_whole() : !starves))
+    return std::nullopt;
+  // A faster host also gets ahead far enough to hide its own long gaps; that saving is the gaps'.
+  if (starves &&
+      3 * context.simulator.saving_beside({by, site.target, {}}, {{FixKind::offload_host, "", {}}}) < site.saving)
+    return std::nullopt;
+
+  const Nanos by_graph = context.simulator.saving({FixKind::graph, site.target, {}});
+  const Nanos by_fusing = context.simulator.saving({FixKind::fuse, site.target, {}});
+  // Fusing is preferred where it does about as well and leaves no library kernels behind: it needs no fixed shapes.
+  const bool fuse =
+      by == FixKind::fuse || (launches.are_small_on_the_whole() &&
+                              (by_fusing >= by_graph || (10 * by_fusing >= 9 * by_graph && launches.tuned == 0)));
+  Finding finding = search.describe(site, "tiny-kernels", {fuse ? FixKind::fuse : FixKind::graph, site.target, {}});
+  finding.saving = fuse ? by_fusing : by_graph;
+  finding.summary =
+      fmt::format("{}{} of {} each; {}.", count_text(per_step, "launch", "launches"), context.a_step(), time_text(each),
+                  starves ? fmt::format("the GPU waits for the host, which needs {} for one", time_text(host_each))
+                          : "they are queued in time, but most of that is the cost of starting a kernel");
+  finding.advice = advice_for(context.framework, fuse, fuse ? by_graph : by_fusing, context.threshold);
+  if (fuse && context.framework == Framework::pytorch && are_short_runs(context, site, count)) {
+    finding.advice +=
+        " The runs are short, so compile the code around them too: calling compiled code costs several launches.";
+  }
+  finding.evidence = {{"launches_per_step", per_step},
+                      {"median_kernel_us", to_ms(each) * 1e3},
+                      {"host_us_per_launch", to_ms(host_each) * 1e3},
+                      {"starved_share", ratio(launches.starved, count)},
+                      {"fuse_saving_ms", to_ms(by_fusing)},
+                      {"graph_saving_ms", to_ms(by_graph)},
+                      {"graph_everywhere_saving_ms", to_ms(context.simulator.saving({FixKind::graph, "", {}}))}};
+  return finding;
+}
+
 }  // namespace
 
 Findings find_tiny_kernels(const Context& context) {
@@ -79,42 +124,14 @@ Findings find_tiny_kernels(const Context& context) {
                               : FixKind::graph;
 
   Findings findings;
+  std::vector<Site> reported;
   for (const Site& site : search.find(measure)) {
-    const Launches launches = launches_in(context, site.selected);
-    const std::size_t count = launches.durations.size();
-    const Nanos each = median(launches.durations);
-    const Nanos host_each = count == 0 ? 0 : launches.host_time / static_cast<Nanos>(count);
-    const double per_step = context.per_step(static_cast<double>(count));
-    if (per_step < kFewestLaunches || each > 2 * host_each || 10 * launches.starved < count) continue;
-    // A faster host also gets ahead far enough to hide its own long gaps; that saving is the gaps'.
-    if (3 * context.simulator.saving_beside({measure, site.target, {}}, {{FixKind::offload_host, "", {}}}) <
-        site.saving)
-      continue;
-
-    const Nanos by_graph = saving(FixKind::graph, site.target);
-    const Nanos by_fusing = saving(FixKind::fuse, site.target);
-    // Fusing is preferred where it does about as well and leaves no library kernels behind: it needs no fixed shapes.
-    const bool fuse = measure == FixKind::fuse ||
-                      (launches.are_small_on_the_whole() &&
-                       (by_fusing >= by_graph || (10 * by_fusing >= 9 * by_graph && launches.tuned == 0)));
-    Finding finding = search.describe(site, "tiny-kernels", {fuse ? FixKind::fuse : FixKind::graph, site.target, {}});
-    finding.saving = fuse ? by_fusing : by_graph;
-    finding.summary = fmt::format("{}{} of {} each; the GPU waits for the host, which needs {} for one.",
-                                  count_text(per_step, "launch", "launches"), context.a_step(), time_text(each),
-                                  time_text(host_each));
-    finding.advice = advice_for(context.framework, fuse, fuse ? by_graph : by_fusing, context.threshold);
-    if (fuse && context.framework == Framework::pytorch && are_short_runs(context, site, count)) {
-      finding.advice +=
-          " The runs are short, so compile the code around them too: calling compiled code costs several launches.";
-    }
-    finding.evidence = {{"launches_per_step", per_step},
-                        {"median_kernel_us", to_ms(each) * 1e3},
-                        {"host_us_per_launch", to_ms(host_each) * 1e3},
-                        {"starved_share", ratio(launches.starved, count)},
-                        {"fuse_saving_ms", to_ms(by_fusing)},
-                        {"graph_saving_ms", to_ms(by_graph)},
-                        {"graph_everywhere_saving_ms", to_ms(saving(FixKind::graph, ""))}};
-    findings.push_back(std::move(finding));
+    if (auto finding = examine(context, search, site, measure, false))
+      findings.push_back(std::move(*finding)), reported.push_back(site);
+  }
+  // Hundreds of tiny kernels take their time also in a graph or a full queue, where only fusing helps.
+  if (const auto busiest = search.find_busiest(FixKind::fuse, reported)) {
+    if (auto finding = examine(context, search, *busiest, FixKind::fuse, true)) findings.push_back(std::move(*finding));
   }
   return findings;
 }

@@ -114,6 +114,19 @@ TEST(Findings, LaunchesSpreadOverManyRangesNameTheirParent) {
   EXPECT_EQ(fix_of(only(program.report(), "tiny-kernels")), "graph@model");
 }
 
+TEST(Findings, TinyKernelsCostTimeAlsoInAFullQueue) {
+  SimulatedProgram program;
+  program.steps(5, [&](int) {
+    program.launch("long", 10_ms);
+    program.range("poses", [&] {
+      for (int i = 0; i < 300; ++i) program.launch("add", 2_us);
+    });
+  });
+  const Finding tiny = only(program.report(), "tiny-kernels");
+  EXPECT_EQ(fix_of(tiny), "fuse@poses");
+  EXPECT_EQ(tiny.summary.find("waits"), std::string::npos);
+}
+
 TEST(Findings, HostWorkBehindGpuWorkIsNoGap) {
   SimulatedProgram program;
   program.steps(5, [&](int) {
