@@ -1,4 +1,4 @@
-"""`run --vram` against its targets, beside accelerate and reading in place. Needs 16 GiB of free VRAM.
+"""`run --vram` against its targets, beside accelerate and reading in place. Needs 32 GiB of free VRAM.
 
 Prints a row for each case. The MLP stack is judged by its slowest step from the third on, the others by medians.
 Each rival runs in this run.
@@ -12,16 +12,19 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from turns import UNSTALL
+from turns import UNSTALL, take_turn, workers
 
 WORKER = [sys.executable, str(Path(__file__).with_name("spilling_cases.py"))]
 GIB = 1 << 30
 
 
+def prefix(vram: object) -> list[str]:
+    return [] if vram is None else [UNSTALL, "run", "--vram", str(vram), "--"]
+
+
 def run(case: str, *, vram: object = None) -> Any:
     """What the case printed, or None if it died."""
-    prefix = [] if vram is None else [UNSTALL, "run", "--vram", str(vram), "--"]
-    result = subprocess.run([*prefix, *WORKER, case], stdout=subprocess.PIPE, check=False)
+    result = subprocess.run([*prefix(vram), *WORKER, case], stdout=subprocess.PIPE, check=False)
     return json.loads(result.stdout) if result.returncode == 0 else None
 
 
@@ -30,10 +33,14 @@ def row(case: str, value: float, limit: float, detail: str) -> None:
 
 
 def fits() -> None:
-    for case in ["launch_bound", "hot_set"]:
-        pairs = [(run(case), run(case, vram="auto")) for _ in range(3)]
-        alone, under = (min(statistics.median(each) for each in side) for side in zip(*pairs, strict=True))
-        row(f"Fits, {case}", under / alone, 1.03, f"{alone:.3f} ms alone")
+    """The host's speed drifts, and differs between processes, by more than the target allows. So many take turns."""
+    with workers([[*prefix(vram), *WORKER, "fitting"] for vram in [None, "auto"] * 6]) as channels:
+        rounds = [[take_turn(channel) for channel in channels] for _ in range(8)]
+    for case in rounds[0][0]:
+        alone, under = (
+            statistics.median(ms for turns in rounds for turn in turns[side::2] for ms in turn[case]) for side in (0, 1)
+        )
+        row(f"Fits, {case}", under / alone, 1.03, f"{alone:.3f} ms alone, {under:.3f} under --vram")
 
 
 def idle() -> None:

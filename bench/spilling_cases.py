@@ -1,4 +1,4 @@
-"""The programs that spilling.py times. The argument names one, which prints JSON."""
+"""The programs that spilling.py times. The first argument names one, which prints JSON."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from turns import timed_ms
+from turns import serve, timed_ms
 
 GIB = 1 << 30
 
@@ -41,19 +41,20 @@ def tokens(count: int) -> Tensor:
     return torch.randn(count, 4096, device="cuda", dtype=torch.bfloat16)
 
 
-def launch_bound() -> list[float]:
-    x = torch.zeros(64, device="cuda")
-    return step_times(lambda: [x.add_(1) for _ in range(1000)], 200)
-
-
-def hot_set() -> list[float]:
+def hot_set() -> Callable[[], object]:
     model, x = blocks(6), tokens(256)
-    return step_times(lambda: model(x), 200)
+    return lambda: model(x)
+
+
+def fitting(address: str) -> None:
+    x = torch.zeros(64, device="cuda")
+    steps = {"launch-bound": lambda: [x.add_(1) for _ in range(1000)], "hot set": hot_set()}
+    serve(address, lambda: {name: step_times(step, 12)[2:] for name, step in steps.items()})
 
 
 def idle_then_hot() -> list[float]:
     idle = [torch.ones(GIB // 4, device="cuda", dtype=torch.uint8) for _ in range(16)]
-    times = hot_set()
+    times = step_times(hot_set(), 200)
     assert all(each.min() == 1 for each in idle)
     return times
 
@@ -121,4 +122,4 @@ def hog() -> None:
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    print(json.dumps(globals()[sys.argv[1]]()))
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
