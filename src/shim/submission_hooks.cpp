@@ -5,16 +5,12 @@
 #include "base/text.h"
 #include "shim/callers.h"
 #include "shim/hooks.h"
+#include "vram/policy/launch_sampler.h"
 
 namespace unstall::shim {
 namespace {
 
-/// While everything fits, a sample is enough to tell busy memory from idle. Random, or it would lock on to a loop.
-bool is_in_sample() {
-  thread_local std::uint32_t random = 1;
-  random = random * 1'664'525U + 1'013'904'223U;
-  return random >> 28U == 0;
-}
+thread_local vram::LaunchSampler sampler;
 
 CUresult pass_gate(Call& call) {
   Spilling* state = spilling();
@@ -33,7 +29,7 @@ CUresult launch(Call& call, std::uint64_t signature, CUstream stream, auto list_
   const vram::Context context = state->contexts.current();
   note_launch_on(stream);
   std::shared_ptr<vram::Stopwatch> watch;
-  if (context.handle != nullptr && (state->store.any_outside() || is_in_sample())) {
+  if (context.handle != nullptr && (state->store.any_outside() || sampler.takes([] { return read_clock(); }))) {
     const std::lock_guard lock(state->mutex);
     watch = state->watcher.before_launch(context, signature, list_pointers(*state));
   }
