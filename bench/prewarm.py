@@ -1,5 +1,6 @@
 """ResNet-50's first frame with lazy loading, with EAGER and with `run --prewarm`, as medians of alternating runs."""
 
+import argparse
 import json
 import os
 import sqlite3
@@ -12,7 +13,6 @@ import time
 from turns import UNSTALL, timed_ms
 
 WORKER = [sys.executable, __file__, "--worker"]
-ROUNDS = 5
 
 
 def work() -> None:
@@ -57,6 +57,9 @@ def load_ms_in_first_frame(trace: str, *options: str) -> float:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    count = parser.parse_args().rounds
     with tempfile.TemporaryDirectory() as folder:
         trace, plan = os.path.join(folder, "trace"), os.path.join(folder, "plan")
         record(trace)
@@ -67,7 +70,7 @@ def main() -> None:
             "EAGER": ["env", "CUDA_MODULE_LOADING=EAGER"],
             "--prewarm": [UNSTALL, "run", "--prewarm", plan, "--"],
         }
-        rounds = [{name: measure(prefix) for name, prefix in starts.items()} for _ in range(ROUNDS)]
+        rounds = [{name: measure(prefix) for name, prefix in starts.items()} for _ in range(count)]
     print("| Loading | First frame, ms | Steady, ms | Whole run, s | VRAM, MiB |\n|---|--:|--:|--:|--:|")
     for name in starts:
         medians = [statistics.median(each[name][key] for each in rounds) for key in ["first", "steady", "run", "vram"]]
