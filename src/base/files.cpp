@@ -32,6 +32,8 @@ std::string read_file(const std::string& path, Bytes most) {
   const File file(std::fopen(path.c_str(), "rbe"), std::fclose);
   if (!file) throw InputError(std::strerror(errno));
   std::string contents;
+  if (struct stat status{}; fstat(fileno(file.get()), &status) == 0)
+    contents.reserve(std::min(static_cast<Bytes>(status.st_size), most));
   std::array<char, 16'384> piece{};
   while (const std::size_t got = std::fread(piece.data(), 1, piece.size(), file.get())) {
     if (contents.append(piece.data(), got).size() > most) throw InputError("it is larger than " + bytes_text(most));

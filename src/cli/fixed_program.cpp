@@ -24,6 +24,7 @@ int FixedProgram::run(const std::vector<std::string>& command, Environment envir
     (void)std::signal(SIGXFSZ, SIG_IGN);
     (void)std::signal(SIGPIPE, SIG_IGN);
     on_start();
+    shim_.check_plan();
     status = child.wait(on_event);
   } catch (const std::system_error& error) {
     throw CannotRun("cannot run " + command.front() + ": " + error.code().message(), error.code().value() == ENOENT);

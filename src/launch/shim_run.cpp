@@ -83,10 +83,9 @@ bool ShimRun::inject() {
 
 ShimRun::ShimRun(const RunOptions& options) {
   if (options.connections != 0) environment_["CUDA_DEVICE_MAX_CONNECTIONS"] = std::to_string(options.connections);
-  const bool has_plan = !options.prewarm.empty() && prewarm::read_plan(options.prewarm).has_value();
-  if ((!options.vram && !has_plan) || !inject()) return;
-  prewarms_ = has_plan;
-  if (has_plan) environment_[shim::kPlanVariable] = fs::absolute(options.prewarm);
+  if ((!options.vram && options.prewarm.empty()) || !inject()) return;
+  plan_ = options.prewarm;
+  if (!plan_.empty()) environment_[shim::kPlanVariable] = fs::absolute(plan_);
   if (!options.vram) return;
   host_limit_ = options.host_limit ? *options.host_limit : available_host_memory() / 2;
   environment_[shim::kBudgetVariable] = std::to_string(*options.vram);
@@ -99,12 +98,16 @@ ShimRun::~ShimRun() {
   if (std::error_code ignored; !folder_.empty()) fs::remove_all(folder_, ignored);
 }
 
+void ShimRun::check_plan() {
+  if (!plan_.empty() && !prewarm::read_plan(plan_, ledger_->warned_of_plan)) plan_.clear();
+}
+
 RunSummary ShimRun::summary() const {
   RunSummary summary;
   if (ledger_ == nullptr) return summary;
   summary.processes = ledger_->count;
   if (host_limit_) summary.vram = SpillSummary{.host_limit = *host_limit_};
-  if (prewarms_) summary.prewarm.emplace();
+  if (!plan_.empty()) summary.prewarm.emplace();
   for (const shim::Ledger::Entry& entry : ledger_->claimed()) {
     if (summary.vram) add_process(entry.vram, *summary.vram);
     if (summary.prewarm) add_process(entry.prewarm, *summary.prewarm);

@@ -32,6 +32,10 @@ class ShimRun {
   ~ShimRun();
 
   const std::map<std::string, std::string>& environment() const { return environment_; }
+
+  /// Warns of a plan that cannot be used. Call once the program has started, which then need not wait for the reading.
+  void check_plan();
+
   RunSummary summary() const;
 
  private:
@@ -41,7 +45,7 @@ class ShimRun {
   std::string folder_;
   shim::Ledger* ledger_ = nullptr;
   std::optional<Bytes> host_limit_;  // set under --vram
-  bool prewarms_ = false;
+  std::string plan_;                 // empty once it is known to be of no use
 };
 
 }  // namespace unstall

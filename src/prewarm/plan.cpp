@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 
 #include "base/errors.h"
 #include "base/files.h"
@@ -64,9 +65,11 @@ class Line {
   std::string bytes() {
     const std::string_view digits = word();
     std::string result(digits.size() / 2, '\0');
-    const auto value = [](char digit) { return is_digit(digit) ? digit - '0' : digit - 'a' + 10; };
-    for (std::size_t i = 0; i < result.size(); ++i)
-      result[i] = static_cast<char>(16 * value(digits[2 * i]) + value(digits[2 * i + 1]));
+    // Images run to tens of megabytes, so this has no branch. The checksum catches what is no digit.
+    const auto value = [](unsigned char digit) { return (digit & 15U) + 9 * (digit >> 6U); };
+    char* const out = result.data();
+    for (std::size_t i = 0; i < digits.size() / 2; ++i)
+      out[i] = static_cast<char>(16 * value(digits[2 * i]) + value(digits[2 * i + 1]));
     return result;
   }
 
@@ -140,11 +143,14 @@ Plan parse_plan(std::string_view text) {
   throw InputError("it is cut off");
 }
 
-std::optional<Plan> read_plan(const std::string& path) {
+std::optional<Plan> read_plan(const std::string& path, std::atomic<bool>& warned) {
   try {
+    if (std::error_code unknown; std::filesystem::is_other(path, unknown))
+      throw InputError("it is a pipe or a device, and each process has to read it");
     return parse_plan(read_file(path, kLargestFile));
   } catch (const InputError& error) {
-    say("warning: cannot use the plan " + path + ": " + error.what() + ". The program runs without it.");
+    if (!warned.exchange(true))
+      say("warning: cannot use the plan " + path + ": " + error.what() + ". The program runs without it.");
     return std::nullopt;
   }
 }

@@ -1,6 +1,7 @@
 // A warm-up plan: what a recorded run loaded, in order. docs/format.md describes the file.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -39,7 +40,7 @@ std::string to_text(const Plan& plan);
 /// Throws InputError, which names the line.
 Plan parse_plan(std::string_view text);
 
-/// Empty, after a warning, where the file cannot be used.
-std::optional<Plan> read_plan(const std::string& path);
+/// Empty where the file cannot be used. Of the readers that share `warned`, the first to fail says why.
+std::optional<Plan> read_plan(const std::string& path, std::atomic<bool>& warned);
 
 }  // namespace unstall::prewarm

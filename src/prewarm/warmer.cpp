@@ -210,7 +210,7 @@ bool Warmer::run_pass() {
 
 void Warmer::work() {
   const driver::OwnWork own;
-  Plan plan = read_plan(path_).value_or(Plan());
+  Plan plan = read_plan(path_, warned_).value_or(Plan());
   libraries_.resize(plan.libraries.size());
   std::unique_lock turn = take_turn();
   std::unique_lock lock(mutex_);

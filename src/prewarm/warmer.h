@@ -13,8 +13,9 @@ namespace unstall::prewarm {
 /// for the very same code. Thread-safe, and never destroyed.
 class Warmer {
  public:
-  Warmer(const driver::Cuda& cuda, std::string path, Stats& stats)
-      : cuda_(cuda), path_(std::move(path)), stats_(stats) {}
+  /// `warned` is as for read_plan.
+  Warmer(const driver::Cuda& cuda, std::string path, std::atomic<bool>& warned, Stats& stats)
+      : cuda_(cuda), path_(std::move(path)), warned_(warned), stats_(stats) {}
 
   /// With the program's first context. Later calls do nothing.
   void start(CUcontext context);
@@ -58,6 +59,7 @@ class Warmer {
 
   const driver::Cuda& cuda_;
   std::string path_;
+  std::atomic<bool>& warned_;
   Stats& stats_;
   std::atomic<CUcontext> context_ = nullptr;
   std::atomic<bool> stopped_ = false;

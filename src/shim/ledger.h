@@ -30,6 +30,7 @@ struct Ledger {
   Bytes host_bytes();
 
   std::atomic<std::uint32_t> count;
+  std::atomic<bool> warned_of_plan;
   std::array<Entry, 1024> entries;
 };
 

@@ -58,7 +58,7 @@ Process::Process()
       entry(ledger.claim()),
       allowance(ledger, entry, settings().host_limit) {
   if (settings().budget) spilling.emplace(cuda, allowance, entry.vram);
-  if (!settings().plan.empty()) warmer.emplace(cuda, settings().plan, entry.prewarm);
+  if (!settings().plan.empty()) warmer.emplace(cuda, settings().plan, ledger.warned_of_plan, entry.prewarm);
 }
 
 Process* process() {

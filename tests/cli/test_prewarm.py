@@ -1,6 +1,7 @@
 """`record`, `plan` and `run --prewarm` on the fake driver."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -74,6 +75,13 @@ def test_a_damaged_plan_gives_a_warning_and_a_normal_run(damage):
     result, _ = warmed(f"context {FRAME} loads")
     assert result.stdout == "own_loads=6\nall_loads=6\n"
     assert result.stderr.count("cannot use the plan") == 1
+
+
+def test_a_plan_in_a_pipe_is_refused_without_waiting_for_a_writer():
+    os.mkfifo("plan")
+    result, stats = warmed(f"context {FRAME} loads")
+    assert result.stderr.count("cannot use the plan") == result.stderr.count("it is a pipe") == 1
+    assert stats is None
 
 
 def test_no_code_keeps_run_time_kernels_out_of_the_trace():
