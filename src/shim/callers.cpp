@@ -7,12 +7,6 @@
 #include "base/text.h"
 
 namespace unstall::shim {
-namespace {
-
-thread_local bool refused_since_launch = false;
-thread_local bool on_side_stream = false;
-
-}  // namespace
 
 Caller identify_caller() {
   // Not dladdr, which takes the loader's lock: a thread that waits for the manager's may hold that.
@@ -31,15 +25,12 @@ Caller identify_caller() {
   return caller;
 }
 
-void note_launch_on(CUstream stream) {
-  refused_since_launch = false;
-  on_side_stream = stream != nullptr && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD;
-}
-
 bool should_ask_for_cache_flush(Spilling& state, Caller caller, int device, Bytes bytes) {
   if (caller != Caller::torch_cache || settings().keep_cache) return false;
-  if (refused_since_launch) return state.stats.flush_unanswered = 0, false;
+  if (last_launch.refused_since) return state.stats.flush_unanswered = 0, false;
   // PyTorch does not ask again while it fills a graph's private pool, which it does on a side stream.
+  const bool on_side_stream = last_launch.stream != nullptr && last_launch.stream != CU_STREAM_LEGACY &&
+                              last_launch.stream != CU_STREAM_PER_THREAD;
   if (on_side_stream || state.standstill.is_capturing()) return false;
   state.store.refresh_budget(device);
   const vram::Policy& policy = *state.store.policy(device);
@@ -48,7 +39,7 @@ bool should_ask_for_cache_flush(Spilling& state, Caller caller, int device, Byte
   const bool has_grown = policy.outside() == 0 || held > state.held_at_cache_flush + policy.budget() / 4;
   if (bytes <= policy.room() || !has_grown) return false;
   state.held_at_cache_flush = held;
-  refused_since_launch = true;
+  last_launch.refused_since = true;
   ++state.stats.cache_flushes;
   state.stats.flush_unanswered = 1;
   return true;

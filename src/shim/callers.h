@@ -17,8 +17,12 @@ Caller identify_caller();
 /// once, where that is known to be safe. Needs the manager's lock.
 bool should_ask_for_cache_flush(Spilling& state, Caller caller, int device, Bytes bytes);
 
-/// Call for each launch.
-void note_launch_on(CUstream stream);
+/// Each launch sets this anew.
+struct LastLaunch {
+  CUstream stream = nullptr;
+  bool refused_since = false;  // an allocation, to have the cache flushed
+};
+inline constinit thread_local LastLaunch last_launch;
 
 /// Marks the chunks in the range as shared, which brings them into VRAM for good. Needs the manager's lock.
 void share(Spilling& state, std::span<const vram::ChunkId> chunks);

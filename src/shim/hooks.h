@@ -36,10 +36,11 @@ CUresult locked(Call& call) {
 /// The driver needs VRAM of its own for code, local memory, graphs and arrays. Where it finds none, some is vacated.
 CUresult retry_with_more_vram(auto attempt) {
   constexpr int kMostTries = 16;
-  CUresult result = attempt();
-  for (int tries = 1; result == CUDA_ERROR_OUT_OF_MEMORY && tries < kMostTries && yield_vram_to_driver(); ++tries)
-    result = attempt();
-  return result;
+  for (int tries = 1;; ++tries) {
+    const CUresult result = attempt();
+    if (result != CUDA_ERROR_OUT_OF_MEMORY || tries == kMostTries || !yield_vram_to_driver()) [[likely]]
+      return result;
+  }
 }
 
 }  // namespace unstall::shim

@@ -25,8 +25,8 @@ std::size_t bindings_used = 0;
 /// What the driver or a profiler calls from inside a call is not the program's.
 thread_local bool inside = false;
 
-CUresult dispatch(const Binding& binding, const Words& words) noexcept {
-  Call call{binding, words};
+[[gnu::hot, gnu::noinline]] CUresult dispatch(Call& call) noexcept {
+  const Binding& binding = call.binding;
   if (binding.handler == nullptr || inside) return call.forward();
   inside = true;
   CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
@@ -42,7 +42,8 @@ CUresult dispatch(const Binding& binding, const Words& words) noexcept {
 
 template <std::size_t Index>
 CUresult stand_in(UNSTALL_WORDS(Word)) {
-  return dispatch(bindings[Index], {UNSTALL_WORDS()});
+  Call call{bindings[Index], {UNSTALL_WORDS()}};
+  return dispatch(call);
 }
 
 void* stand_in_for(const Binding& binding) {
@@ -120,7 +121,8 @@ CUresult call_exported(const char* name, std::atomic<const Binding*>& cache, con
     cache = binding = new (std::nothrow) Binding(bind_symbol(name, real));
     if (binding == nullptr) return CUDA_ERROR_OUT_OF_MEMORY;
   }
-  return dispatch(*binding, words);
+  Call call{*binding, words};
+  return dispatch(call);
 }
 
 }  // namespace unstall::shim

@@ -69,15 +69,13 @@ Process* process() {
     pthread_atfork(nullptr, nullptr, [] {
       forked = true;
       current = nullptr;
+      known_spilling = nullptr;
     });
-    current = new Process();
+    auto* made = new Process();
+    if (made->spilling) known_spilling = &*made->spilling;
+    current = made;
   });
   return current;
-}
-
-Spilling* spilling() {
-  Process* state = process();
-  return state == nullptr || !state->spilling ? nullptr : &*state->spilling;
 }
 
 bool yield_vram_to_driver() {

@@ -60,8 +60,15 @@ struct Process {
 /// Null until the driver is initialised, and in a child that was forked after that, where CUDA is unusable.
 Process* process();
 
+/// Set by `process`, so that a launch need not call it.
+inline constinit std::atomic<Spilling*> known_spilling = nullptr;
+
 /// Null also without --vram.
-Spilling* spilling();
+inline Spilling* spilling() {
+  if (Spilling* known = known_spilling.load(std::memory_order_acquire)) [[likely]]
+    return known;
+  return process() == nullptr ? nullptr : known_spilling.load();
+}
 
 /// On the current device. False where nothing could be moved out.
 bool yield_vram_to_driver();

@@ -12,29 +12,57 @@ namespace {
 
 thread_local vram::LaunchSampler sampler;
 
-CUresult pass_gate(Call& call) {
-  Spilling* state = spilling();
-  if (state == nullptr) return call.forward();
-  state->contexts.current();
+CUresult forward_through_gate(Call& call, Spilling& state) {
   return retry_with_more_vram([&] {
-    const vram::Gate::Pass pass(state->standstill.gate());
+    const vram::Gate::Pass pass(state.standstill.gate());
     return call.forward();
   });
 }
 
-/// `list_pointers` runs under the lock.
-CUresult launch(Call& call, std::uint64_t signature, CUstream stream, auto list_pointers) {
+CUresult pass_gate(Call& call) {
   Spilling* state = spilling();
   if (state == nullptr) return call.forward();
-  const vram::Context context = state->contexts.current();
-  note_launch_on(stream);
+  state->contexts.current();
+  return forward_through_gate(call, *state);
+}
+
+struct KernelLaunch {
+  KernelArguments::Kernel kernel;
+  std::array<unsigned, 3> grid;
+
+  std::uint64_t signature() const {
+    std::uint64_t hash = mix(0, reinterpret_cast<Word>(kernel.function));
+    for (const unsigned blocks : grid) hash = mix(hash, blocks);
+    return hash;
+  }
+
+  std::span<const vram::Pointer> pointers(Spilling& state) const {
+    state.pointers.clear();
+    if (kernel.function != nullptr) state.arguments.scan(kernel, state.store.addresses(), state.pointers);
+    return state.pointers;
+  }
+};
+
+struct GraphLaunch {
+  CUgraphExec executable;
+
+  std::uint64_t signature() const { return mix(1, reinterpret_cast<Word>(executable)); }
+
+  std::span<const vram::Pointer> pointers(Spilling& state) const {
+    const auto graph = state.graphs.find(executable);
+    return graph == state.graphs.end() ? std::span<const vram::Pointer>() : graph->second;
+  }
+};
+
+[[gnu::noinline]] CUresult launch_watched(Call& call, Spilling& state, vram::Context context, CUstream stream,
+                                          const auto& work) {
   std::shared_ptr<vram::Stopwatch> watch;
-  if (context.handle != nullptr && (state->store.any_outside() || sampler.takes([] { return read_clock(); }))) {
-    const std::lock_guard lock(state->mutex);
-    watch = state->watcher.before_launch(context, signature, list_pointers(*state));
+  {
+    const std::lock_guard lock(state.mutex);
+    watch = state.watcher.before_launch(context, work.signature(), work.pointers(state));
   }
   return retry_with_more_vram([&] {
-    const vram::Gate::Pass pass(state->standstill.gate());
+    const vram::Gate::Pass pass(state.standstill.gate());
     if (watch) watch->start(stream);
     const CUresult result = call.forward();
     if (watch) std::exchange(watch, nullptr)->stop(stream, result == CUDA_SUCCESS);
@@ -42,36 +70,39 @@ CUresult launch(Call& call, std::uint64_t signature, CUstream stream, auto list_
   });
 }
 
-CUresult launch_kernel(Call& call, const KernelArguments::Kernel& kernel, std::array<unsigned, 3> grid,
-                       CUstream stream) {
-  std::uint64_t signature = mix(0, reinterpret_cast<Word>(kernel.function));
-  for (const unsigned blocks : grid) signature = mix(signature, blocks);
-  return launch(call, signature, stream, [&](Spilling& state) {
-    state.pointers.clear();
-    if (kernel.function != nullptr) state.arguments.scan(kernel, state.store.addresses(), state.pointers);
-    return std::span<const vram::Pointer>(state.pointers);
-  });
+/// Between two launches a framework runs enough code to push this out of the CPU's caches, so it costs by the lines and
+/// pages that it spans. Hence a launch that is not watched calls nothing else of ours, and lies with the hot code.
+CUresult launch(Call& call, CUstream stream, auto describe) {
+  Spilling* state = spilling();
+  if (state == nullptr) return call.forward();
+  const vram::Context context = state->contexts.current();
+  last_launch = {stream};
+  if (context.handle != nullptr && (state->store.any_outside() || sampler.takes([] { return read_clock(); })))
+      [[unlikely]]
+    return launch_watched(call, *state, context, stream, describe());
+  return forward_through_gate(call, *state);
 }
 
 template <bool HasExtra>
-CUresult launch_listed(Call& call) {
-  return launch_kernel(
-      call, {call.argument<CUfunction>(0), call.argument<void**>(9), HasExtra ? call.argument<void**>(10) : nullptr},
-      {call.argument<unsigned>(1), call.argument<unsigned>(2), call.argument<unsigned>(3)}, call.stream(8));
+[[gnu::hot, gnu::flatten]] CUresult launch_listed(Call& call) {
+  return launch(call, call.stream(8), [&] {
+    return KernelLaunch{
+        {call.argument<CUfunction>(0), call.argument<void**>(9), HasExtra ? call.argument<void**>(10) : nullptr},
+        {call.argument<unsigned>(1), call.argument<unsigned>(2), call.argument<unsigned>(3)}};
+  });
 }
 
-CUresult launch_configured(Call& call) {
+[[gnu::hot, gnu::flatten]] CUresult launch_configured(Call& call) {
   const auto* config = call.argument<const CUlaunchConfig*>(0);
   if (config == nullptr) return call.forward();
-  return launch_kernel(call, {call.argument<CUfunction>(1), call.argument<void**>(2), call.argument<void**>(3)},
-                       {config->gridDimX, config->gridDimY, config->gridDimZ}, call.named(config->hStream));
+  return launch(call, call.named(config->hStream), [&] {
+    return KernelLaunch{{call.argument<CUfunction>(1), call.argument<void**>(2), call.argument<void**>(3)},
+                        {config->gridDimX, config->gridDimY, config->gridDimZ}};
+  });
 }
 
 CUresult launch_graph(Call& call) {
-  return launch(call, mix(1, call.words[0]), call.stream(1), [&](Spilling& state) {
-    const auto graph = state.graphs.find(call.argument<CUgraphExec>(0));
-    return graph == state.graphs.end() ? std::span<const vram::Pointer>() : graph->second;
-  });
+  return launch(call, call.stream(1), [&] { return GraphLaunch{call.argument<CUgraphExec>(0)}; });
 }
 
 void learn_graph(Spilling& state, CUgraphExec executable, CUgraph graph) {

@@ -4,18 +4,14 @@
 
 namespace unstall::vram {
 
-Context Contexts::current() {
-  thread_local Context last;
-  thread_local std::uint64_t last_generation = 0;
-  Context context;
-  if (cuda_.cuCtxGetCurrent(&context.handle) != CUDA_SUCCESS || context.handle == nullptr) return {};
-  if (context.handle == last.handle && last_generation == generation_) return last;
+Context Contexts::learn(CUcontext current) {
+  Context context{current};
   const std::lock_guard lock(mutex_);
   if (cuda_.cuCtxGetDevice(&context.device) != CUDA_SUCCESS) return {};
   if (std::none_of(known_.begin(), known_.end(), [&](const Context& each) { return each.handle == context.handle; }))
     known_.push_back(context);
-  last_generation = generation_;
-  return last = context;
+  last_ = {context, generation_};
+  return context;
 }
 
 void Contexts::add(CUcontext handle) {

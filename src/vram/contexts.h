@@ -19,7 +19,13 @@ class Contexts {
   explicit Contexts(const driver::Cuda& cuda) : cuda_(cuda) {}
 
   /// The calling thread's, which is known from then on. Takes no lock if it is the same as last time.
-  Context current();
+  Context current() {
+    CUcontext handle = nullptr;
+    if (cuda_.cuCtxGetCurrent(&handle) != CUDA_SUCCESS || handle == nullptr) return {};
+    if (handle == last_.context.handle && last_.generation == generation_) [[likely]]
+      return last_.context;
+    return learn(handle);
+  }
   void add(CUcontext handle);
   void forget(CUcontext handle);
 
@@ -27,6 +33,14 @@ class Contexts {
   Context on_device(int device) const;
 
  private:
+  struct Seen {
+    Context context;
+    std::uint64_t generation;
+  };
+  static inline constinit thread_local Seen last_{};
+
+  Context learn(CUcontext current);
+
   const driver::Cuda& cuda_;
   mutable std::mutex mutex_;
   std::vector<Context> known_;

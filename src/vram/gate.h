@@ -13,9 +13,7 @@ class Gate {
   class Pass {
    public:
     explicit Pass(Gate& gate) : state_(gate.state_) {
-      while ((state_.fetch_add(1) & kClosed) != 0) {
-        for (std::uint32_t seen = --state_; (seen & kClosed) != 0; seen = state_) state_.wait(seen);
-      }
+      while ((state_.fetch_add(1) & kClosed) != 0) wait_outside(state_);
     }
     Pass(const Pass&) = delete;
     Pass& operator=(const Pass&) = delete;
@@ -35,6 +33,11 @@ class Gate {
 
  private:
   static constexpr std::uint32_t kClosed = 1U << 31U;
+
+  [[gnu::cold, gnu::noinline]] static void wait_outside(std::atomic<std::uint32_t>& state) {
+    for (std::uint32_t seen = --state; (seen & kClosed) != 0; seen = state) state.wait(seen);
+  }
+
   std::atomic<std::uint32_t> state_ = 0;
 };
 
