@@ -118,14 +118,15 @@ void separate_streams(Process& process) {
   }
 }
 
-/// The time of unstall's own copies is in its calls, which no fix removes.
+/// The time of unstall's own copies and comparisons is in its calls, which no fix removes.
 void drop_own_work(Process& process, Warnings& warnings) {
   std::unordered_set<std::uint32_t> own;
   for (const Call& call : process.calls) {
     if (call.kind == CallKind::own && call.correlation != 0) own.insert(call.correlation);
   }
   if (own.empty()) return;
-  const auto is_own = [&](const Work& work) { return work.kind == WorkKind::copy && own.contains(work.correlation); };
+  const auto is_own = [&](const Work& work) { return own.contains(work.correlation); };
+  std::erase_if(process.work, [&](const Work& work) { return work.kind != WorkKind::copy && is_own(work); });
   warnings.add("spilling", "copies that --vram made are in the step times, but are not blamed on the program",
                std::erase_if(process.work, is_own));
 }

@@ -16,7 +16,7 @@ struct Chunk {
   int device = 0;
   Bytes bytes = 0;
   std::optional<Frame> vram;
-  std::optional<Frame> host;  // beside `vram` only as the copy of a read-only chunk, or just before a move
+  std::optional<Frame> host;  // beside `vram` only with a snapshot, when read-only, or just before a move
   std::vector<Mapping> mappings;
   bool read_only = false;
   bool host_is_current = false;

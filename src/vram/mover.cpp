@@ -32,15 +32,17 @@ const Mover::Queues* Mover::queues_of(CUcontext context) {
 }
 
 bool Mover::prepare(Job& job) {
-  const auto [out, in] = job.swap;
+  Chunk* const out = job.swap.out;
+  Chunk* const in = job.swap.in;
   if (out != nullptr && !(frames_.ensure_alias(*out->vram) && frames_.ensure_alias(*out->host))) return false;
   job.frame = out != nullptr ? out->vram : frames_.in_vram(in->device, in->bytes);
   return job.frame && frames_.ensure_alias(*job.frame) && (in == nullptr || frames_.ensure_alias(*in->host));
 }
 
 bool Mover::enqueue(Job& job, const Queues& queues, Result& result) const {
-  const auto [out, in] = job.swap;
-  const bool writes_back = out != nullptr && !out->host_is_current;
+  const Chunk* const out = job.swap.out;
+  const Chunk* const in = job.swap.in;
+  const bool writes_back = out != nullptr && !out->host_is_current && !job.unchanged;
   const Bytes bytes = job.frame->bytes;
   const Bytes piece = writes_back && in != nullptr ? kPiece : bytes;
   for (Bytes offset = 0; offset < bytes; offset += piece) {
@@ -59,7 +61,8 @@ bool Mover::enqueue(Job& job, const Queues& queues, Result& result) const {
     job.overwritten += length;
     result.fetched += length;
   }
-  return true;
+  return job.swap.snapshot_of_in == 0 ||
+         cuda_.cuMemcpyAsync(job.swap.snapshot_of_in, job.frame->alias, bytes, queues.in) == CUDA_SUCCESS;
 }
 
 bool Mover::remap(const Chunk& chunk, const Frame& from, const Frame& to) const {
@@ -102,11 +105,16 @@ Mover::Result Mover::run(const Context& context, std::span<const Swap> swaps) {
   for (const Swap& swap : swaps) {
     Job& job = jobs.emplace_back(Job{swap});
     job.copied = prepare(job);
+    job.unchanged =
+        job.copied && swap.snapshot_of_out != 0 &&
+        comparer_.are_equal(context.handle, queues->out, job.frame->alias, swap.snapshot_of_out, job.frame->bytes);
+    if (job.unchanged) result.spared += job.frame->bytes;
   }
   const Nanos started = read_clock();
   for (Job& job : jobs) job.copied = job.copied && enqueue(job, *queues, result);
   for (Job& job : jobs) {
-    const auto [out, in] = job.swap;
+    const Chunk* const out = job.swap.out;
+    const Chunk* const in = job.swap.in;
     job.left = job.copied && (out == nullptr || remap(*out, *job.frame, *out->host));
     job.arrived = job.left && in != nullptr && remap(*in, *in->host, *job.frame);
   }

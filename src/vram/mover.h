@@ -3,6 +3,7 @@
 #include <span>
 
 #include "vram/chunk.h"
+#include "vram/comparer.h"
 #include "vram/contexts.h"
 
 namespace unstall::vram {
@@ -10,27 +11,34 @@ namespace unstall::vram {
 /// Copies and remaps chunks of one device. The GPUs must be at a standstill. A step that fails is undone, so each chunk
 /// ends up whole in one place or the other.
 ///
-/// Arguments do not tell reads from writes, so all that leaves is written back. The link carries both directions at
-/// once: a frame is emptied and refilled piece by piece, while this thread does the remapping.
+/// Arguments do not tell reads from writes, so what leaves is written back unless it equals its snapshot. The link
+/// carries both directions at once: a frame is emptied and refilled piece by piece, while this thread does the
+/// remapping.
 class Mover {
  public:
-  Mover(const driver::Cuda& cuda, Frames& frames) : cuda_(cuda), frames_(frames) {}
+  Mover(const driver::Cuda& cuda, Frames& frames) : cuda_(cuda), frames_(frames), comparer_(cuda) {}
 
   /// `out` gives its frame to `in`, which has the same size. Either may be null: `out` alone frees its frame, and
   /// `in` alone gets a new one. `out` must already have a host frame.
   struct Swap {
     Chunk* out = nullptr;
     Chunk* in = nullptr;
+    CUdeviceptr snapshot_of_out = 0;
+    CUdeviceptr snapshot_of_in = 0;  // to be taken, once every `snapshot_of_out` has been used
   };
 
   struct Result {
     Bytes written_back = 0;
+    Bytes spared = 0;  // by a snapshot
     Bytes fetched = 0;
     Nanos copy_time = 0;
   };
   Result run(const Context& context, std::span<const Swap> swaps);
 
-  void forget(CUcontext context) { queues_.erase(context); }
+  void forget(CUcontext context) {
+    queues_.erase(context);
+    comparer_.forget(context);
+  }
 
  private:
   struct Queues {
@@ -41,6 +49,7 @@ class Mover {
   struct Job {
     Swap swap;
     std::optional<Frame> frame;
+    bool unchanged = false;
     bool copied = false;
     bool left = false;
     bool arrived = false;
@@ -55,6 +64,7 @@ class Mover {
 
   const driver::Cuda& cuda_;
   Frames& frames_;
+  Comparer comparer_;
   std::map<CUcontext, Queues> queues_;
 };
 

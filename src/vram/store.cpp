@@ -43,6 +43,7 @@ Policy* Store::open(int device) {
   cuda_.cuDeviceTotalMem(&total, device);
   state.headroom = std::min(kHeadroom, total / 16);
   state.policy.emplace(budget_);
+  state.snapshots.emplace(device, chunks_, frames_, *state.policy);
   refresh_budget(device);
   return &*state.policy;
 }
@@ -64,7 +65,9 @@ void Store::publish() {
   Bytes outside = 0;
   for (const auto& [ordinal, device] : devices_) {
     if (!device.policy) continue;
-    held += device.policy->resident() + device.policy->outside();
+    // Launches are no longer planned then, so nothing else would end the trial.
+    if (device.policy->outside() == 0) give_up_snapshots(ordinal);
+    held += device.policy->resident() - device.policy->snapshot_space() + device.policy->outside();
     outside += device.policy->outside();
     if (outside == 0 || stats_.peak_outside != 0) continue;
     say("GPU " + std::to_string(ordinal) + " is past its budget of " + bytes_text(device.policy->budget()) +
@@ -74,6 +77,11 @@ void Store::publish() {
   raise_to(stats_.peak, held);
   raise_to(stats_.peak_outside, outside);
   any_outside_ = outside != 0;
+}
+
+void Store::give_up_snapshots(int device) {
+  policy(device)->give_up_snapshots();
+  snapshots(device).shrink();
 }
 
 void Store::refuse(Bytes bytes) {
@@ -105,8 +113,9 @@ Bytes Store::chunk_bytes(int device) const {
 
 std::vector<ChunkId> Store::create(int device, Bytes bytes, Bytes piece) {
   Policy& placement = *policy(device);
-  if (bytes > placement.room() && bytes - placement.room() > frames_.host_room())
-    return refuse(bytes), std::vector<ChunkId>();
+  const auto is_too_much = [&] { return bytes > placement.room() && bytes - placement.room() > frames_.host_room(); };
+  if (is_too_much()) give_up_snapshots(device);
+  if (is_too_much()) return refuse(bytes), std::vector<ChunkId>();
   // New memory is about to be used, so it takes the place of what lies idle.
   if (bytes > placement.room()) move(device, {.out = placement.make_room(bytes, Policy::Victims::idle)});
   std::vector<ChunkId> ids;
@@ -128,6 +137,7 @@ void Store::destroy(ChunkId id) {
     cuda_.cuMemUnmap(mapping.address, chunk.bytes);
     addresses_.remove(mapping.address);
   }
+  snapshots(chunk.device).drop(id);
   frames_.release(chunk.vram);
   frames_.release(chunk.host);
   policy(chunk.device)->remove(id);
@@ -151,17 +161,26 @@ void Store::forget_mapping(const AddressMap::Place& place) {
   addresses_.remove(place.address);
 }
 
-void Store::run_swaps(const Context& context, const std::vector<std::pair<ChunkId, ChunkId>>& pairs) {
+void Store::run_swaps(const Context& context, const std::vector<std::pair<ChunkId, ChunkId>>& pairs,
+                      bool takes_snapshots) {
   Policy& placement = *policy(context.device);
+  Snapshots& kept = snapshots(context.device);
   const auto chunk = [&](ChunkId id) { return id == kNoChunk ? nullptr : &chunks_[id]; };
   std::vector<Mover::Swap> swaps;
   swaps.reserve(pairs.size());
-  for (const auto& [out, in] : pairs) swaps.push_back({chunk(out), chunk(in)});
+  for (const auto& [out, in] : pairs) {
+    const bool wants_one = takes_snapshots && in != kNoChunk && !chunks_[in].read_only;
+    swaps.push_back({chunk(out), chunk(in), kept.take(out), wants_one ? kept.place(chunks_[in].bytes) : 0});
+  }
   const Mover::Result result = mover_.run(context, swaps);
   placement.measured_copy(std::max(result.fetched, result.written_back), result.copy_time);
-  for (const auto& [out, in] : pairs) {
+  placement.spared_write_back(result.spared);
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    const auto [out, in] = pairs[i];
     if (out != kNoChunk && !chunks_[out].vram) placement.moved(out, false);
-    if (in != kNoChunk && chunks_[in].vram) placement.moved(in, true);
+    if (in == kNoChunk || !chunks_[in].vram) continue;
+    placement.moved(in, true);
+    if (swaps[i].snapshot_of_in != 0) kept.keep(in, swaps[i].snapshot_of_in);
   }
   stats_.bytes_in += result.fetched;
   stats_.bytes_out += result.written_back;
@@ -181,7 +200,7 @@ void Store::carry_out(const Context& context, const Moves& moves) {
     if (partner != leaving.end()) pairs.emplace_back(leaving.extract(partner).mapped(), id);
   }
   for (const auto& [bytes, id] : leaving) pairs.emplace_back(id, kNoChunk);
-  run_swaps(context, pairs);
+  run_swaps(context, pairs, moves.takes_snapshots);
   pairs.clear();
   Bytes room = policy(context.device)->room();
   for (const ChunkId id : unpaired) {
@@ -189,13 +208,16 @@ void Store::carry_out(const Context& context, const Moves& moves) {
     room -= chunks_[id].bytes;
     pairs.emplace_back(kNoChunk, id);
   }
-  run_swaps(context, pairs);
+  run_swaps(context, pairs, moves.takes_snapshots);
 }
 
 void Store::move(int device, Moves moves) {
+  Snapshots& kept = snapshots(device);
+  kept.shrink();
   const Context context = contexts_.on_device(device);
   if (moves.empty() || context.handle == nullptr || !standstill_.is_possible()) return;
   const driver::OwnWork own;
+  if (moves.takes_snapshots) kept.drop_all_but(moves.out);
   // Host frames are slow to make, so that happens while the GPU still works.
   std::erase_if(moves.out, [&](ChunkId id) {
     Chunk& chunk = chunks_[id];
@@ -207,12 +229,13 @@ void Store::move(int device, Moves moves) {
   standstill_.run([&] {
     const Nanos started = read_clock();
     carry_out(context, moves);
+    if (moves.takes_snapshots) kept.grow();
     stats_.move_ns += static_cast<std::uint64_t>(read_clock() - started);
     ++stats_.moves;
   });
   for (const std::vector<ChunkId>* ids : {&moves.out, &moves.in}) {
     for (const ChunkId id : *ids) {
-      if (chunks_[id].vram && !chunks_[id].host_is_current) frames_.release(chunks_[id].host);
+      if (chunks_[id].vram && !chunks_[id].host_is_current && !kept.has(id)) frames_.release(chunks_[id].host);
     }
   }
   publish();
@@ -230,6 +253,7 @@ bool Store::update_pins(std::span<const ChunkId> ids) {
     policy(chunk.device)->set_pinned(id, pinned);
   }
   for (auto& [device, request] : wanted) {
+    if (request.second > policy(device)->room()) give_up_snapshots(device);
     request.first.out = policy(device)->make_room(request.second, Policy::Victims::any);
     move(device, request.first);
   }
@@ -238,6 +262,8 @@ bool Store::update_pins(std::span<const ChunkId> ids) {
 
 void Store::set_read_only(ChunkId id, bool read_only) {
   Chunk& chunk = chunks_[id];
+  snapshots(chunk.device).drop(id);
+  policy(chunk.device)->set_read_only(id, read_only);
   chunk.read_only = read_only;
   chunk.host_is_current = chunk.host_is_current && read_only;
   if (chunk.vram && !read_only) frames_.release(chunk.host);
@@ -255,6 +281,7 @@ void Store::clear_hints(std::span<const ChunkId> ids) {
 bool Store::make_way(int device, Bytes bytes) {
   Policy& placement = *policy(device);
   const Bytes before = placement.resident();
+  if (bytes > placement.room()) give_up_snapshots(device);
   move(device, {.out = placement.make_room(bytes, Policy::Victims::any)});
   return placement.resident() < before;
 }

@@ -5,6 +5,7 @@
 #include "vram/mover.h"
 #include "vram/policy/address_map.h"
 #include "vram/policy/policy.h"
+#include "vram/snapshots.h"
 #include "vram/standstill.h"
 
 namespace unstall::vram {
@@ -62,13 +63,16 @@ class Store {
  private:
   struct Device {
     std::optional<Policy> policy;
+    std::optional<Snapshots> snapshots;  // with the policy
     Bytes headroom = 0;
     Bytes largest_budget = 0;
   };
 
   std::optional<ChunkId> place(int device, Bytes bytes);
   void carry_out(const Context& context, const Moves& moves);
-  void run_swaps(const Context& context, const std::vector<std::pair<ChunkId, ChunkId>>& pairs);
+  void run_swaps(const Context& context, const std::vector<std::pair<ChunkId, ChunkId>>& pairs, bool takes_snapshots);
+  Snapshots& snapshots(int device) { return *devices_.at(device).snapshots; }
+  void give_up_snapshots(int device);
   void refuse(Bytes bytes);
   void publish();
 

@@ -85,9 +85,10 @@ def test_a_bad_probe_names_the_cause(text, cause):
     assert (result.returncode, cause in result.stderr) == (3, True)
 
 
-def test_the_probes_kernels_assemble():
+@pytest.mark.parametrize("source", ["src/probe/kernels.h", "src/vram/comparer.cpp"])
+def test_the_embedded_kernels_assemble(source):
     assembler = shutil.which("ptxas") or shutil.which("/usr/local/cuda/bin/ptxas") or pytest.skip("no ptxas")
-    Path("kernels.ptx").write_text(re.search(r'R"\((.*)\)"', (ROOT / "src/probe/kernels.h").read_text(), re.S)[1])
+    Path("kernels.ptx").write_text(re.search(r'R"\((.*)\)"', (ROOT / source).read_text(), re.S)[1])
     assert subprocess.run([assembler, "-arch=sm_90", "kernels.ptx"]).returncode == 0
 
 

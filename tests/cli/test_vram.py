@@ -80,6 +80,30 @@ def test_a_loop_that_rereads_is_staged_and_gets_a_verdict_on_frames():
     assert spill(script, "--frame-ms", "5000").stats["frame"]["fits"] is True
 
 
+LONG_LOOP = "allocate=16 " * 24
+
+
+def test_a_long_loop_does_not_write_back_what_it_only_reads():
+    outcome = spill(LONG_LOOP + "sweep=20 " * 12 + "report check")
+    assert outcome.stats["moved_out_bytes"] < 0.3 * outcome.stats["moved_in_bytes"]
+    assert (sum(outcome.outside), outcome.peak, outcome.stats["peak_bytes"]) == (272, 128, 384 * MIB)
+
+
+@pytest.mark.parametrize(("odds", "failures"), [(1, 0), (4, 0), (4, 15), (8, 60)])
+def test_one_cell_that_changed_unseen_is_written_back(odds, failures):
+    outcome = spill(LONG_LOOP + f"failures={failures} " + f"scribble={odds} " * 10 + "check report")
+    assert outcome.peak <= 128
+    if (odds, failures) == (4, 0):
+        assert outcome.stats["moved_out_bytes"] < 0.7 * outcome.stats["moved_in_bytes"]
+
+
+def test_snapshots_give_their_space_back():
+    start = LONG_LOOP + "sweep=20 " * 5
+    assert sum(spill(start + "sweep=1 " * 6 + "report check").outside) == 256
+    assert spill(start + "free-first " * 24 + "report").vram == 0
+    assert spill(start + "try=16 " * 3 + "check", "--host-limit", "288M").said["result"] == [0, 0, 2]
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("devices", "failures"), [(1, 0), (2, 0), (1, 12), (2, 40)])
 def test_random_threads_lose_nothing(seed, devices, failures):
@@ -192,11 +216,13 @@ def test_the_summary_outlasts_a_crash_and_the_status_passes_through():
 
 
 def test_under_record_moves_are_not_blamed_on_the_program():
-    script = "allocate=32 " * 6 + "sweep=20 " * 8 + "check"
+    script = LONG_LOOP + "sweep=20 " * 4 + "check"
     outcome = spill(script, "-o", "trace.unstall", "--connections", "4", command="record", UNSTALL_CUPTI=CUPTI)
     report = ask("report", "trace.unstall", "--all")
     assert outcome.stats["moves"] > 0
-    assert (report["totals"]["kernels"], report["totals"]["copies"]) == (60, codes(report)["spilling"])
+    assert report["totals"]["copies"] == codes(report)["spilling"]
+    assert report["totals"]["kernels"] > 144
+    assert "unstall_compare" not in json.dumps(report)
     assert not {"alloc-churn", "pageable-copy"} & {each["kind"] for each in report["findings"]}
 
 

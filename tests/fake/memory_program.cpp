@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <random>
 #include <thread>
 #include <vector>
@@ -25,6 +26,7 @@ struct Buffer {
 };
 
 std::vector<Buffer> buffers;
+std::map<CUdeviceptr, Buffer> last_cells;  // of the buffers in which that cell has its own value
 bool failures_expected = false;
 
 void launch(std::string_view kernel, std::array<std::uint64_t, 4> words, CUstream stream = nullptr,
@@ -61,7 +63,11 @@ void allocate(long size) {
 }
 
 void check_all(long /*unused*/) {
-  for (const Buffer& buffer : buffers) check(buffer);
+  for (Buffer buffer : buffers) {
+    if (const auto last = last_cells.find(buffer.address); last != last_cells.end())
+      check(last->second), buffer.bytes -= kCell;
+    check(buffer);
+  }
   require(cuCtxSynchronize());
 }
 
@@ -87,6 +93,21 @@ void add_unseen(Buffer& buffer, CUdeviceptr table, CUstream stream) {
   require(cuMemcpyHtoD(table, &buffer.address, sizeof buffer.address));
   launch(kAddThrough, {table, buffer.bytes, 1, 1}, stream, 500);
   ++buffer.value;
+}
+
+/// Each buffer is reread, and one in `odds` is then changed behind the shim's back, in its last cell alone.
+void sweep_and_scribble(long odds) {
+  static std::minstd_rand random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  static CUdeviceptr table = 0;
+  while (table == 0 && cuMemAlloc(&table, kCell) != CUDA_SUCCESS) require(failures_expected);
+  for (Buffer& buffer : buffers) {
+    launch(kRead, {buffer.address, buffer.bytes, 20}, nullptr, 200);
+    if (random() % odds != 0) continue;
+    Buffer& last = last_cells.try_emplace(buffer.address, buffer.address + buffer.bytes - kCell, kCell, buffer.value)
+                       .first->second;
+    add_unseen(last, table, nullptr);
+  }
+  require(cuCtxSynchronize());
 }
 
 void act_at_random(unsigned seed, int device) {
@@ -279,6 +300,7 @@ int main(int count, char** words) {
        {"use-last", use_last},
        {"reverse", [](long) { std::reverse(buffers.begin(), buffers.end()); }},
        {"sweep", sweep},
+       {"scribble", sweep_and_scribble},
        {"stress", stress},
        {"failures", [](long odds) { failures_expected = true, fail_one_call_in(static_cast<unsigned>(odds)); }},
        {"graph", capture_and_replay},

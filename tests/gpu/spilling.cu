@@ -1,12 +1,9 @@
 // Threads write through pointer tables, which the shim cannot see, while memory moves. Every byte is checked.
-#include <cstdio>
-#include <cstdlib>
 #include <random>
 #include <thread>
 #include <vector>
 
-#define CHECK(call) \
-  if (const cudaError_t error = (call)) std::fprintf(stderr, "%s: %s\n", #call, cudaGetErrorName(error)), std::_Exit(1)
+#include "check.h"
 
 constexpr int kBuffers = 8;
 constexpr unsigned kWords = 10U << 20U;  // 40 MiB, so that each spans two chunks

@@ -61,6 +61,12 @@ def test_writes_through_pointer_tables_survive_moves():
     assert stats["vram"]["moves"] > 20
 
 
+def test_one_changed_bit_survives_where_write_backs_are_spared():
+    result, stats = fixed(["--vram", "130M"], PROGRAMS / "snapshots")
+    assert result.returncode == 0
+    assert stats["vram"]["moved_out_bytes"] < 0.5 * stats["vram"]["moved_in_bytes"]
+
+
 @pytest.mark.parametrize("allocator", ["backend:native", "expandable_segments:True", "backend:cudaMallocAsync"])
 def test_pytorch_gives_the_same_results(allocator):
     alone = run(*python(MODEL), PYTORCH_CUDA_ALLOC_CONF=allocator)

@@ -4,6 +4,7 @@
 #include <deque>
 #include <set>
 #include <stdexcept>
+#include <utility>
 
 namespace unstall::vram {
 namespace {
@@ -24,9 +25,12 @@ std::vector<double> time_steps(const Workload& workload, auto time_kernel) {
   return times;
 }
 
-/// Both directions run at once.
+/// What a write-back adds to the fetch beside it.
+constexpr double kWriteBackTime = kChunkTime / 5;
+
+/// On an H100, staging 128 MiB takes 0.2 ms more than its copy.
 double move_time(std::size_t chunks) {
-  return chunks == 0 ? 0 : Link::kPause + static_cast<double>(chunks) * (kChunkTime + Link::kPerChunk / 2);
+  return chunks == 0 ? 0 : 100e3 + static_cast<double>(chunks) * (kChunkTime + 25e3);
 }
 
 }  // namespace
@@ -34,17 +38,36 @@ double move_time(std::size_t chunks) {
 std::vector<double> run_unstall(const Workload& workload) {
   Policy policy(workload.budget * kChunk);
   std::vector<bool> resident(workload.chunks);
+  std::set<ChunkId> snapshots;
+  const auto drop_snapshots = [&] {
+    for (const ChunkId id : std::exchange(snapshots, {})) policy.set_has_snapshot(id, false);
+  };
   const auto carry_out = [&](const Moves& moves) {
+    if (policy.snapshot_space() != policy.snapshot_space_wanted()) drop_snapshots(), policy.set_snapshot_space(0);
+    std::size_t written_back = 0;
+    for (const ChunkId id : moves.out) {
+      snapshots.erase(id) != 0 && !workload.writes ? policy.spared_write_back(kChunk) : void(++written_back);
+      policy.set_has_snapshot(id, false);
+    }
     for (const bool in : {false, true}) {
       for (const ChunkId id : in ? moves.in : moves.out) {
         if (resident[id] == in) throw std::logic_error("a chunk was moved to where it is");
         policy.moved(id, resident[id] = in);
       }
     }
+    if (moves.takes_snapshots) {
+      drop_snapshots();
+      for (const ChunkId id : moves.in) {
+        if (snapshots.size() * kChunk < policy.snapshot_space())
+          snapshots.insert(id), policy.set_has_snapshot(id, true);
+      }
+      if (policy.snapshot_space() == 0 && policy.snapshot_space_wanted() > policy.room()) policy.give_up_snapshots();
+      policy.set_snapshot_space(policy.snapshot_space_wanted());
+    }
     if (policy.resident() > policy.budget()) throw std::logic_error("the budget was broken");
-    const std::size_t chunks = std::max(moves.in.size(), moves.out.size());
+    const std::size_t chunks = std::max(moves.in.size(), written_back);
     policy.measured_copy(chunks * kChunk, static_cast<Nanos>(static_cast<double>(chunks) * kChunkTime));
-    return move_time(chunks);
+    return move_time(chunks) + kWriteBackTime * static_cast<double>(std::min(moves.in.size(), written_back));
   };
   for (ChunkId id = 0; id < workload.chunks; ++id) {
     carry_out({.out = policy.make_room(kChunk, Policy::Victims::idle)});
@@ -71,7 +94,7 @@ std::vector<double> run_lru(const Workload& workload) {
       recent.push_back(id);
       if (recent.size() > workload.budget) recent.pop_front();
     });
-    return kernel.compute + move_time(misses);
+    return kernel.compute + move_time(misses) + kWriteBackTime * static_cast<double>(misses);
   });
 }
 

@@ -26,6 +26,7 @@ struct Workload {
   ChunkId chunks = 0;
   ChunkId budget = 0;
   std::vector<std::vector<SimulatedKernel>> steps;
+  bool writes = false;  // every kernel changes all its arrays
 };
 
 // Each gives the time of every step, in ns.

@@ -57,10 +57,46 @@ TEST(Policy, StagesWhatIsRereadWhereFirstComeCrawls) {
   EXPECT_GT(run_lru(workload).back(), 1.8 * run_unstall(workload).back());
 }
 
+TEST(Policy, SetsSpaceAsideForSnapshotsOnlyWhereTheyPay) {
+  const auto last_steps = [](ChunkId budget, bool writes) {
+    Workload workload = repeat(193, budget, {{mlp_stack(true), 12}});
+    workload.writes = writes;
+    return mean(run_unstall(workload), 8, 12);
+  };
+  EXPECT_LT(last_steps(129, false), 0.95 * last_steps(129, true));
+  EXPECT_DOUBLE_EQ(last_steps(181, false), last_steps(181, true));
+}
+
+TEST(SnapshotTrial, IsTriedMoreAndMoreRarelyWhileItSparesNothing) {
+  const auto turns_with_space = [](Bytes spared) {
+    SnapshotTrial trial;
+    int stagings = 0;
+    for (Tick now = 1; now <= 1000; ++now) {
+      trial.staged(kChunk, 10, now);
+      if (trial.space() == kChunk) ++stagings, trial.spared(spared);
+    }
+    trial.advance(1011);
+    EXPECT_EQ(trial.space(), 0U);
+    return stagings / 10;
+  };
+  EXPECT_EQ(turns_with_space(kChunk), 99);
+  EXPECT_EQ(turns_with_space(0), 4);  // three trials of a little over a turn each
+}
+
+TEST(SnapshotTrial, OneRarelyUsedChunkDoesNotHoldTheSpace) {
+  SnapshotTrial trial;
+  for (Tick now = 1; now <= 8; ++now) trial.staged(kChunk, now == 1 ? 1'000'000 : 10, now);
+  trial.advance(18);
+  EXPECT_EQ(trial.space(), kChunk);
+  trial.advance(19);
+  EXPECT_EQ(trial.space(), 0U);
+}
+
 TEST(Policy, FollowsAChangeOfPhaseByTheThirdStep) {
   for (const bool stale : {false, true}) {
     const Step one = mlp_stack(false, stale);
-    expect_near_optimum(repeat(193, 129, {{one, 8}, {mlp_stack(true, stale), 8}, {one, 8}}), 1.15);
+    // A stale pointer to what was staged last keeps that from leaving, so snapshots spare nothing.
+    expect_near_optimum(repeat(193, 129, {{one, 8}, {mlp_stack(true, stale), 8}, {one, 8}}), stale ? 1.2 : 1.15);
   }
 }
 

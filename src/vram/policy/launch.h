@@ -29,6 +29,7 @@ struct Launch {
 struct Moves {
   std::vector<ChunkId> out;
   std::vector<ChunkId> in;
+  bool takes_snapshots = false;  // of as much of `in` as fits, in place of all earlier ones
 
   bool empty() const { return out.empty() && in.empty(); }
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace unstall::vram {
 namespace {
@@ -11,6 +12,9 @@ constexpr double kHysteresis = 2;
 
 /// A kernel that reads less than this share of an argument does not count as using it.
 constexpr double kNegligible = 1.0 / 256;
+
+/// A chunk with a snapshot probably leaves for less, and is the only kind that can repay the space.
+constexpr double kWorthWithSnapshot = 0.7;
 
 /// Calls `visit(operand, use)` for each operand, with the summary of its slot.
 void each_operand(const Launch& launch, std::vector<SlotUse>& slots, auto visit) {
@@ -49,6 +53,8 @@ void Policy::set_priority(ChunkId id, int priority) {
   chunks_.at(id).weight = std::exp2(std::clamp(priority, -30, 30));
 }
 
+void Policy::set_snapshot_space(Bytes bytes) { resident_ += bytes - std::exchange(snapshot_space_, bytes); }
+
 void Policy::measured_copy(Bytes bytes, Nanos time) {
   constexpr double kHalfTrusted = 32.0 * kMiB;  // small copies are mostly overhead
   if (bytes < 8 * kMiB || time <= 0) return;
@@ -58,7 +64,8 @@ void Policy::measured_copy(Bytes bytes, Nanos time) {
 
 /// With equal costs this is Belady's rule on predicted uses, which in a loop evicts what was used last.
 double Policy::worth_now(const Chunk& chunk) const {
-  return chunk.weight * chunk.ns_per_byte / static_cast<double>(chunk.history.expected_wait(now_));
+  return chunk.weight * (chunk.has_snapshot ? kWorthWithSnapshot : 1) * chunk.ns_per_byte /
+         static_cast<double>(chunk.history.expected_wait(now_));
 }
 
 double Policy::worth_in_the_long_run(const Chunk& chunk) const {
@@ -121,6 +128,18 @@ bool Policy::is_up_for_review(Chunk& chunk) const {
   return true;
 }
 
+void Policy::note_staging(const std::vector<ChunkId>& staged) {
+  Bytes bytes = 0;
+  Tick spacing = 0;
+  for (const ChunkId id : staged) {
+    // Whole chunks, so that the space is a size that the driver can make.
+    if (chunks_[id].read_only || bytes + chunks_[id].bytes > budget_ / 4) continue;
+    bytes += chunks_[id].bytes;
+    spacing = std::max(spacing, chunks_[id].history.spacing(now_));
+  }
+  if (bytes != 0) trial_.staged(bytes, spacing, now_);
+}
+
 /// Brings in as much of `wanted` as there is room for. Staging pays for itself in this launch, and may evict anything.
 Moves Policy::exchange(const std::vector<ChunkId>& wanted, bool staging) {
   Bytes bytes = 0;
@@ -133,16 +152,16 @@ Moves Policy::exchange(const std::vector<ChunkId>& wanted, bool staging) {
   }
   // Memory that is in use gives way only once reading in place has cost as much as the move will.
   const bool earned = rent >= link_.staging_time(bytes, wanted.size());
+  Bytes after = resident_ - snapshot_space_ + trial_.space();
   const std::vector<ChunkId> victims = cheapest(
-      std::max(resident_ + bytes, budget_) - budget_,
+      std::max(after + bytes, budget_) - budget_,
       [&](const Chunk& chunk) {
         const double margin = chunk.history.was_used() ? kHysteresis : 1;
         return staging ||
                (margin * worth_in_the_long_run(chunk) < least_worth && (earned || chunk.history.is_idle(now_)));
       },
       [&](const Chunk& chunk) { return staging ? worth_now(chunk) : worth_in_the_long_run(chunk); });
-  Moves moves;
-  Bytes after = resident_;
+  Moves moves{.takes_snapshots = staging && trial_.space() != 0};
   auto victim = victims.begin();
   for (const ChunkId id : wanted) {
     after += chunks_[id].bytes;
@@ -172,6 +191,8 @@ Moves Policy::plan(const Launch& launch) {
     chunk.rent += use.ns_per_byte * static_cast<double>(chunk.bytes);
     if (is_up_for_review(chunk)) promoted.push_back(operand.chunk);
   });
+  note_staging(staged);
+  trial_.advance(now_);
   if (staged.empty() && promoted.empty()) return {};
   return exchange(staged.empty() ? promoted : staged, !staged.empty());
 }

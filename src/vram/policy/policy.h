@@ -2,12 +2,13 @@
 
 #include "vram/policy/kernel_costs.h"
 #include "vram/policy/link_meter.h"
+#include "vram/policy/snapshot_trial.h"
 #include "vram/policy/use_history.h"
 
 namespace unstall::vram {
 
 /// Decides which of one device's chunks belong in VRAM. It only advises: `moved` tells it what really happened.
-/// No space is set aside for staging, so a program that reads in place has the whole budget. Not thread-safe.
+/// Only snapshots have space set aside, so a program that reads in place has the whole budget. Not thread-safe.
 class Policy {
  public:
   explicit Policy(Bytes budget) : budget_(budget) {}
@@ -24,6 +25,17 @@ class Policy {
 
   /// VRAM that counts against the budget and belongs to no chunk. Negative gives it back.
   void add_fixed(std::int64_t bytes) { resident_ += static_cast<Bytes>(bytes); }
+
+  /// A read-only chunk needs no snapshot.
+  void set_read_only(ChunkId id, bool read_only) { chunks_.at(id).read_only = read_only; }
+
+  /// Stagings make room for what is wanted. What is then made counts as resident.
+  Bytes snapshot_space_wanted() const { return trial_.space(); }
+  Bytes snapshot_space() const { return snapshot_space_; }
+  void set_snapshot_space(Bytes bytes);
+  void set_has_snapshot(ChunkId id, bool has) { chunks_.at(id).has_snapshot = has; }
+  void spared_write_back(Bytes bytes) { trial_.spared(bytes); }
+  void give_up_snapshots() { trial_.give_up(now_); }
 
   Bytes budget() const { return budget_; }
   Bytes resident() const { return resident_; }
@@ -57,6 +69,8 @@ class Policy {
     Bytes bytes = 0;  // 0 is no chunk
     bool resident = false;
     bool pinned = false;
+    bool read_only = false;
+    bool has_snapshot = false;
     double weight = 1;
     double ns_per_byte = 0;  // what a use costs with the chunk outside, by the better of reading in place and staging
     UseHistory history;
@@ -74,16 +88,19 @@ class Policy {
   void summarise(const Launch& launch);
   void note_use(Chunk& chunk, const SlotUse& use, std::uint64_t signature);
   bool is_up_for_review(Chunk& chunk) const;
+  void note_staging(const std::vector<ChunkId>& staged);
   Moves exchange(const std::vector<ChunkId>& wanted, bool staging);
 
   std::vector<Chunk> chunks_;  // by id
   Bytes budget_;
   Bytes resident_ = 0;
   Bytes outside_ = 0;
+  Bytes snapshot_space_ = 0;
   Tick now_ = 0;
   Link link_;
   KernelCosts costs_;
   LinkMeter meter_;
+  SnapshotTrial trial_;
   std::vector<SlotUse> slots_;  // of the launch in hand
   double in_place_time_ = 0;
 };

@@ -29,9 +29,11 @@ auto& graphs = *new std::list<CUgraph_st>;
 auto& captures = *new std::map<CUstream, CUgraph>;
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
+constexpr std::string_view kCompare = "unstall_compare";
+
 bool has_arguments(std::string_view name) {
   return name == kAdd || name == kAddThrough || name == kRead || name == kCheck || name == "hold" || name == "chase" ||
-         name == "sweep";
+         name == "sweep" || name == kCompare;
 }
 
 std::vector<Range> ranges_of(const CUgraphNode_st& kernel, int device) {
@@ -56,11 +58,24 @@ void run(const CUgraphNode_st& kernel, int device) {
   }
 }
 
+Work comparison(const std::array<std::uint64_t, 4>& words, int device, Operation operation) {
+  const std::vector<Range> ranges{{words[0], words[2]}, {words[1], words[2]}};
+  const auto compare = [=] {
+    std::array<std::vector<std::uint64_t>, 2> cells;
+    for (const std::size_t side : {0, 1})
+      each_cell(ranges[side], device, [&](std::uint64_t& cell) { cells.at(side).push_back(cell); });
+    if (cells[0] != cells[1]) *reinterpret_cast<std::uint32_t*>(words[3]) = 1;
+  };
+  return {.duration = 20'000, .operation = operation, .touches = [=] { return ranges; }, .effect = compare};
+}
+
 void submit(const CUgraphNode_st& kernel, CUstream stream, std::uint32_t correlation) {
   if (run_probe_kernel(kernel.name, kernel.words, stream)) return;
   Work work{.duration = std::uint64_t{kernel.microseconds} * 1000,
             .operation = {.correlation = correlation, .kernel = kernel.name, .blocks = kernel.blocks}};
-  if (has_arguments(kernel.name)) {
+  if (kernel.name == kCompare) {
+    work = comparison(kernel.words, device_of(current_context()), work.operation);
+  } else if (has_arguments(kernel.name)) {
     const int device = device_of(current_context());
     const std::uint64_t passes = kernel.name == kRead ? kernel.words[2] : 1;
     for (const Range& range : ranges_of(kernel, device))
@@ -89,6 +104,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned /*y*/, un
         *(arguments != nullptr ? static_cast<std::uint64_t*>(arguments[i]) : static_cast<std::uint64_t*>(extra[1]) + i);
   const auto launch = [&](std::uint32_t correlation) {
     const Inside inside;
+    if (kernel.name == kCompare && should_fail()) return CUDA_ERROR_OUT_OF_MEMORY;
     note_first_launch(function);
     is_capturing(stream) ? captures[stream]->nodes.push_back(kernel) : submit(kernel, stream, correlation);
     return CUDA_SUCCESS;

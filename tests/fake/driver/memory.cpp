@@ -264,7 +264,8 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUst
       each_cell({from, bytes}, device, [&](std::uint64_t& cell) { cells.push_back(cell); });
       each_cell({to, bytes}, device, [next = cells.begin()](std::uint64_t& cell) mutable { cell = *next++; });
     };
-    enqueue(stream, {.duration = bytes / kLinkBytesPerNs,
+    const bool crosses_link = bytes_on_host({to, bytes}) + bytes_on_host({from, bytes}) != 0;
+    enqueue(stream, {.duration = bytes / kLinkBytesPerNs / (crosses_link ? 1 : 30),
                      .operation = {.correlation = correlation, .bytes = bytes},
                      .touches =
                          [=] {

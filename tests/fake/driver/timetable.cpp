@@ -37,7 +37,7 @@ CUresult wait_for(bool relaxable, auto end) {
   disturb_captures(relaxable);
   const std::uint64_t time = end();
   inside.lock.unlock();
-  return wait_until(time), CUDA_SUCCESS;
+  return wait_until(time), Inside(), CUDA_SUCCESS;
 }
 
 template <class Handle>
