@@ -1,6 +1,7 @@
 """ResNet-50's first frame with lazy loading, with EAGER and with `run --prewarm`, as medians of alternating runs."""
 
 import argparse
+import itertools
 import json
 import os
 import sqlite3
@@ -16,9 +17,11 @@ WORKER = [sys.executable, __file__, "--worker"]
 
 
 def work() -> None:
+    started = time.monotonic()
     import torch
     import torchvision
 
+    imported = time.monotonic()
     image = torch.rand(1, 3, 224, 224).half().cuda()
     # The start-up work that a plan hides behind: building the model, and uploading it.
     model = torchvision.models.resnet50().half().eval().cuda()
@@ -30,13 +33,16 @@ def work() -> None:
 
     times = [timed_ms(frame) for _ in range(20)]
     free, total = torch.cuda.mem_get_info()
-    print(json.dumps({"first": times[0], "steady": statistics.median(times), "vram": (total - free) >> 20}))
+    figures = {"first": times[0], "steady": statistics.median(times), "vram": (total - free) >> 20}
+    print(json.dumps(figures | {"imports": imported - started}))
 
 
 def measure(prefix: list[str]) -> dict[str, float]:
     start = time.perf_counter()
     result: dict[str, float] = json.loads(subprocess.check_output([*prefix, *WORKER]))
-    return result | {"run": time.perf_counter() - start}
+    run = time.perf_counter() - start
+    # Imports take most of a run and vary the most, but come before there is a context.
+    return result | {"run": run, "rest": run - result["imports"]}
 
 
 def record(trace: str, *options: str) -> None:
@@ -58,7 +64,7 @@ def load_ms_in_first_frame(trace: str, *options: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=6)
     count = parser.parse_args().rounds
     with tempfile.TemporaryDirectory() as folder:
         trace, plan = os.path.join(folder, "trace"), os.path.join(folder, "plan")
@@ -70,12 +76,19 @@ def main() -> None:
             "EAGER": ["env", "CUDA_MODULE_LOADING=EAGER"],
             "--prewarm": [UNSTALL, "run", "--prewarm", plan, "--"],
         }
-        rounds = [{name: measure(prefix) for name, prefix in starts.items()} for _ in range(count)]
-    print("| Loading | First frame, ms | Steady, ms | Whole run, s | VRAM, MiB |\n|---|--:|--:|--:|--:|")
+        orders = itertools.islice(itertools.cycle(itertools.permutations(starts)), count)
+        rounds = [{name: measure(starts[name]) for name in order} for order in orders]
+    print("| Loading | First frame, ms | Steady, ms | Whole run, s | Without imports, s | VRAM, MiB |")
+    print("|---|--:|--:|--:|--:|--:|")
     for name in starts:
-        medians = [statistics.median(each[name][key] for each in rounds) for key in ["first", "steady", "run", "vram"]]
-        print(f"| {name} | " + " | ".join(f"{value:.1f}" for value in medians) + " |")
-    print(f"\nModule loads in the first frame: {before:.0f} ms, and {after:.0f} ms with the plan.")
+        cells = (
+            f"{statistics.median(each[name][key] for each in rounds):.{digits}f}"
+            for key, digits in {"first": 0, "steady": 1, "run": 2, "rest": 2, "vram": 0}.items()
+        )
+        print(f"| {name} | {' | '.join(cells)} |")
+    gaps = sorted(each["--prewarm"]["run"] - each["lazy"]["run"] for each in rounds)
+    print("\nWhole run with the plan less lazy, in each round: " + ", ".join(f"{gap:+.2f}" for gap in gaps) + " s.")
+    print(f"Module loads in the first frame: {before:.0f} ms, and {after:.0f} ms with the plan.")
 
 
 if __name__ == "__main__":
