@@ -59,7 +59,7 @@ void run(const CUgraphNode_st& kernel, int device) {
 }
 
 Work comparison(const std::array<std::uint64_t, 4>& words, int device, Operation operation) {
-  const std::vector<Range> ranges{{words[0], words[2]}, {words[1], words[2]}};
+  std::vector<Range> ranges{{words[0], words[2]}, {words[1], words[2]}};
   const auto compare = [=] {
     std::array<std::vector<std::uint64_t>, 2> cells;
     for (const std::size_t side : {0, 1})
