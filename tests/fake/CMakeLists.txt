@@ -2,6 +2,7 @@
 set(CMAKE_CXX_VISIBILITY_PRESET default)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake)
+include_directories(${PROJECT_SOURCE_DIR}/src)
 
 file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.cpp)
 add_library(fake_driver SHARED ${driver_sources})

@@ -14,6 +14,7 @@
 #include <random>
 #include <shared_mutex>
 
+#include "base/uncancellable.h"
 #include "script.h"
 
 using namespace fake;
@@ -58,14 +59,8 @@ std::atomic<bool> stopping = false;
 std::mutex& loader = *new std::mutex;
 std::shared_mutex& in_driver = *new std::shared_mutex;
 
-struct Uncancelled {
-  Uncancelled() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before); }
-  ~Uncancelled() { pthread_setcancelstate(before, &before); }
-  int before = 0;
-};
-
 void fork_child(unsigned choice) {
-  const Uncancelled uncancelled;
+  const unstall::Uncancellable uncancellable;
   std::unique_lock lock(loader);
   const pid_t child = fork();
   if (child == 0) {
@@ -80,7 +75,7 @@ void fork_child(unsigned choice) {
 }
 
 void open_and_close() {
-  const Uncancelled uncancelled;
+  const unstall::Uncancellable uncancellable;
   const std::lock_guard lock(loader);
   void* library = dlopen(plug_in != nullptr ? plug_in : "libanl.so.1", RTLD_NOW);
   require(library != nullptr && dlclose(library) == 0);
@@ -89,7 +84,7 @@ void open_and_close() {
 class Worker {
  public:
   explicit Worker(unsigned seed) : random_(seed) {
-    const Uncancelled uncancelled;
+    const unstall::Uncancellable uncancellable;
     const std::shared_lock lock(in_driver);
     enter_device(0);
     require(cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING));
@@ -118,7 +113,7 @@ class Worker {
   };
 
   void load() {
-    const Uncancelled uncancelled;
+    const unstall::Uncancellable uncancellable;
     require(cuStreamSynchronize(stream_));
     const std::lock_guard lock(loader);
     if (module_ != nullptr) require(cuModuleUnload(module_));
@@ -164,7 +159,7 @@ void* work(void* seed) {
     if (plug_in != nullptr) {
       worker.act();
     } else {
-      const Uncancelled uncancelled;
+      const unstall::Uncancellable uncancellable;
       const std::shared_lock lock(in_driver);
       worker.act();
     }

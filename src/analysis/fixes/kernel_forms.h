@@ -18,10 +18,10 @@ double modelled_time(const Model& model, const Workload& workload, const GpuOp& 
 /// What each fix would change. Its rule counts the same kernels.
 bool gains_from_tf32(const Workload& workload, const GpuOp& op);
 bool gains_from_half(const Workload& workload, const GpuOp& op);
+bool depends_on_layout(const Workload& workload, const GpuOp& op);
+bool gains_from_padding(const Workload& workload, const GpuOp& op);
 
 /// A product or an attention kernel that gains from half precision.
 bool is_wide_product(const Workload& workload, const GpuOp& op);
-bool depends_on_layout(const Workload& workload, const GpuOp& op);
-bool gains_from_padding(const Workload& workload, const GpuOp& op);
 
 }  // namespace unstall

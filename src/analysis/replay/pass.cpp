@@ -95,7 +95,7 @@ void Pass::run(NodeId id) {
   finish(id, capacity_.end_of(id, launch == kNone ? start : ends_[launch], start, duration));
 }
 
-/// A search replays hundreds of times, so this loop is most of its time.
+/// A search replays hundreds of times, so this loop is about a third of a report's time.
 [[gnu::flatten]] void Pass::run_all() {
   for (NodeId id = 0; id < graph_.nodes.size(); ++id) run(id);
 }

@@ -1,5 +1,4 @@
 // Allocation, the virtual memory API and copies.
-#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,6 +10,7 @@
 #include <set>
 #include <span>
 
+#include "base/uncancellable.h"
 #include "gpu.h"
 
 using namespace fake;
@@ -111,11 +111,9 @@ CUresult copy_now(CUdeviceptr address, std::size_t bytes, std::uint32_t correlat
                             }});
   inside.lock.unlock();
   // A copy that outlived a cancelled thread would write into its stack while that thread ends.
-  int cancellable = 0;
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable);
+  const unstall::Uncancellable uncancellable;
   wait_until(end);
   const Inside after_the_copy;
-  pthread_setcancelstate(cancellable, &cancellable);
   return CUDA_SUCCESS;
 }
 
