@@ -5,6 +5,7 @@ Each rival runs in this run.
 """
 
 import argparse
+import functools
 import json
 import statistics
 import subprocess
@@ -15,11 +16,19 @@ from typing import Any
 from turns import UNSTALL, take_turn, workers
 
 WORKER = [sys.executable, str(Path(__file__).with_name("spilling_cases.py"))]
+TRAINER = [sys.executable, str(Path(__file__).with_name("spilling_training.py"))]
 GIB = 1 << 30
 
 
-def prefix(vram: object) -> list[str]:
-    return [] if vram is None else [UNSTALL, "run", "--vram", str(vram), "--"]
+def prefix(vram: object, *options: str) -> list[str]:
+    return [] if vram is None else [UNSTALL, "run", "--vram", str(vram), *options, "--"]
+
+
+@functools.cache
+def link_rate() -> float:
+    """In GB/s."""
+    link = subprocess.run([UNSTALL, "probe", "link", "--json"], stdout=subprocess.PIPE, check=True)
+    return float(json.loads(link.stdout)["link"]["to_device_gb_s"])
 
 
 def run(case: str, *, vram: object = None) -> Any:
@@ -49,8 +58,7 @@ def idle() -> None:
 
 
 def stack() -> None:
-    link = subprocess.run([UNSTALL, "probe", "link", "--json"], stdout=subprocess.PIPE, check=True)
-    rate = json.loads(link.stdout)["link"]["to_device_gb_s"]
+    rate = link_rate()
     alone, in_place, offloaded = run("stack"), run("stack_in_place"), run("stack_with_accelerate")
     for index, phase in enumerate(["1 token", "4,096 tokens"]):
         # The budget also has to hold the activations, which is all that is not the 6 GiB of weights.
@@ -68,14 +76,41 @@ def stack() -> None:
     row("The same, against accelerate", ours / rivals[0], 1 / 3, "")
 
 
-def training() -> None:
-    alone = run("training")
-    under = run("training", vram=int(0.7 * alone["peak"]))
-    differing = sum(a != b for a, b in zip(alone["losses"], under["losses"], strict=True))
-    steps = [statistics.median(each["ms"][2:]) for each in (alone, under)]
-    row(
-        "Training at 70%, losses that differ", differing, 0, f"{steps[0]:.0f} ms a step in VRAM, {steps[1]:.0f} spilled"
+def one_turn_each(*commands: list[str]) -> list[Any]:
+    with workers(commands) as channels:
+        return [take_turn(channel) for channel in channels]
+
+
+def overlap() -> None:
+    alone, by_hand = one_turn_each([*WORKER, "wide_stack"], [*WORKER, "wide_stack_by_hand"])
+    budget = alone["peak"] - 2 * GIB
+    default, ours = one_turn_each(*([*prefix(budget, *more), *WORKER, "wide_stack"] for more in [[], ["--overlap"]]))
+    compute, hand_ms, default_ms, ours_ms = (
+        statistics.median(each["ms"][-10:]) for each in (alone, by_hand, default, ours)
     )
+    transfer = 2 * GIB / link_rate() / 1e6
+    same = len({each["checksum"] for each in (alone, by_hand, default, ours)}) == 1
+    detail = (
+        f"steps of {[round(each) for each in ours['ms']]} ms; transfer {transfer:.1f}, compute {compute:.1f}, "
+        f"without --overlap {default_ms:.1f}; {'same' if same else 'DIFFERENT'} output"
+    )
+    row("MLP stack, 4,096 tokens, --overlap", ours_ms / max(transfer, compute), 1.25, detail)
+    print(f"| The same, against prefetching by hand | {ours_ms / hand_ms:.2f} | | | {ours_ms:.1f} and {hand_ms:.1f} ms |")
+
+
+def training() -> None:
+    names = ["eager", "compiled", "lora"]
+    alone = one_turn_each(*([*TRAINER, name] for name in names))
+    budgets = [int(0.7 * each["peak"]) for each in alone]
+    spilled = one_turn_each(*([*prefix(budget), *TRAINER, name] for name, budget in zip(names, budgets, strict=True)))
+    for name, budget, before, after in zip(names, budgets, alone, spilled, strict=True):
+        in_vram, ours = (statistics.median(each["ms"][-6:]) for each in (before, after))
+        bound = in_vram + 2 * (before["peak"] - budget) / link_rate() / 1e6
+        detail = (
+            f"{in_vram:.0f} ms in VRAM, {ours:.0f} spilled, bound {bound:.0f}; {before['peak'] / GIB:.1f} GiB; "
+            f"{'same' if before['losses'] == after['losses'] else 'DIFFERENT'} losses"
+        )
+        row(f"Training at 70%, {name}", ours / bound, 1.5, detail)
 
 
 def crowded() -> None:
@@ -87,7 +122,7 @@ def crowded() -> None:
 
 
 def main() -> None:
-    cases = {each.__name__: each for each in [fits, idle, stack, training, crowded]}
+    cases = {each.__name__: each for each in [fits, idle, stack, overlap, training, crowded]}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=cases)
     names = parser.parse_args().only or cases

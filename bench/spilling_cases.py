@@ -92,24 +92,45 @@ def stack_in_place() -> list[dict[str, Any]]:
     return stack(move_out)
 
 
-def training() -> dict[str, Any]:
-    os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
-    torch.use_deterministic_algorithms(True)
-    layers = [
-        nn.TransformerEncoderLayer(1024, 16, 4096, batch_first=True, norm_first=True, device="cuda") for _ in range(12)
-    ]
-    model = nn.Sequential(nn.Embedding(8192, 1024), *layers, nn.Linear(1024, 8192)).cuda()
-    optimiser, losses = torch.optim.Adam(model.parameters(), 1e-4), []
+def long_run(model: Callable[[Tensor], Tensor], address: str) -> None:
+    x = tokens(4096)
 
-    def step() -> None:
-        words = torch.randint(8192, (8, 257), device="cuda")
-        loss = nn.functional.cross_entropy(model(words[:, :-1]).flatten(0, 1), words[:, 1:].flatten())
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        losses.append(loss.item().hex())
+    def measure() -> dict[str, Any]:
+        times = step_times(lambda: model(x), 30)
+        return {"ms": times, "peak": torch.cuda.max_memory_reserved(), "checksum": model(x).double().sum().item()}
 
-    return {"ms": step_times(step, 10), "losses": losses, "peak": torch.cuda.max_memory_allocated()}
+    serve(address, measure)
+
+
+def wide_stack(address: str) -> None:
+    long_run(blocks(24), address)
+
+
+def wide_stack_by_hand(address: str) -> None:
+    """18 of the 48 weights are pinned in host RAM, and a second stream copies them into two buffers: 2 GiB are saved."""
+    model = blocks(24)
+    layers = [layer for layer in model.modules() if isinstance(layer, nn.Linear)]
+    outside = [layers[index * len(layers) // 18] for index in range(18)]
+    pinned = [layer.weight.data.cpu().pin_memory() for layer in outside]
+    buffers = [torch.empty_like(layers[0].weight).flatten() for _ in range(2)]
+    copies, filled = torch.Stream("cuda"), [torch.Event("cuda") for _ in buffers]
+
+    def fetch(index: int) -> None:
+        copies.wait_stream(torch.accelerator.current_stream())
+        with copies:
+            outside[index].weight.data.copy_(pinned[index], non_blocking=True)
+            filled[index % 2].record(copies)
+
+    def prefetch(index: int, layer: nn.Linear) -> None:
+        layer.weight.data = buffers[index % 2].view(layer.weight.shape)
+        layer.register_forward_pre_hook(lambda *_: filled[index % 2].wait(torch.accelerator.current_stream()))
+        layer.register_forward_hook(lambda *_: fetch((index + 2) % len(outside)))
+
+    for index, layer in enumerate(outside):
+        prefetch(index, layer)
+    fetch(0)
+    fetch(1)
+    long_run(model, address)
 
 
 def hog() -> None:

@@ -22,6 +22,15 @@ def serve(address: str, measure: Callable[[], Any]) -> None:
             print(json.dumps(measure()), file=channel, flush=True)
 
 
+def wait_for_turn(address: str) -> Callable[[Any], None]:
+    """In a worker that takes one turn, inside a loop that is not its own. Gives the function that answers."""
+    link = socket.socket(socket.AF_UNIX)
+    link.connect(address)
+    channel = link.makefile("rw")
+    channel.readline()
+    return lambda answer: print(json.dumps(answer), file=channel, flush=True)
+
+
 def take_turn(channel: TextIO) -> Any:
     print(file=channel, flush=True)
     return json.loads(channel.readline())

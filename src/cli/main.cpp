@@ -73,6 +73,8 @@ void add_run_options(CLI::App& command, RunOptions& options) {
       ->needs(vram);
   command.add_flag("--keep-cache", options.keep_cache, "Never make PyTorch empty its cache before spilling")
       ->needs(vram);
+  command.add_flag("--overlap", options.overlap, "Copy weights in beside other work, and point kernels at the copies")
+      ->needs(vram);
   command.add_option("--prewarm", options.prewarm, "Load the code in this plan in the background")->type_name("PLAN");
   command.add_option("--connections", options.connections, "The number of hardware queues, from 1 to 32")
       ->type_name("N")

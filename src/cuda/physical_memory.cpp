@@ -107,24 +107,27 @@ bool PhysicalMemory::destroy_one_idle() {
 }
 
 void PhysicalMemory::destroy(const Backing& backing) const {
-  if (backing.alias != 0) {
-    cuda_.cuMemUnmap(backing.alias, backing.bytes);
-    cuda_.cuMemAddressFree(backing.alias, backing.bytes);
-  }
+  if (backing.alias != 0) unmap_and_free(backing.alias, backing.bytes);
   cuda_.cuMemRelease(backing.handle);
   if (backing.on_host) allowance_.give_back(backing.bytes);
 }
 
+CUdeviceptr PhysicalMemory::map_anywhere(const Backing& backing, CUmemAccess_flags access) const {
+  CUdeviceptr address = 0;
+  if (cuda_.cuMemAddressReserve(&address, backing.bytes, 0, 0, 0) != CUDA_SUCCESS) return 0;
+  if (map(address, backing, {{{CU_MEM_LOCATION_TYPE_DEVICE, backing.device}, access}}) == CUDA_SUCCESS) return address;
+  cuda_.cuMemAddressFree(address, backing.bytes);
+  return 0;
+}
+
+void PhysicalMemory::unmap_and_free(CUdeviceptr address, Bytes bytes) const {
+  cuda_.cuMemUnmap(address, bytes);
+  cuda_.cuMemAddressFree(address, bytes);
+}
+
 bool PhysicalMemory::ensure_alias(Backing& backing) const {
-  if (backing.alias != 0) return true;
-  CUdeviceptr alias = 0;
-  if (cuda_.cuMemAddressReserve(&alias, backing.bytes, 0, 0, 0) != CUDA_SUCCESS) return false;
-  if (map(alias, backing, {full_access(backing.device)}) == CUDA_SUCCESS) {
-    backing.alias = alias;
-    return true;
-  }
-  cuda_.cuMemAddressFree(alias, backing.bytes);
-  return false;
+  if (backing.alias == 0) backing.alias = map_anywhere(backing, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+  return backing.alias != 0;
 }
 
 CUresult PhysicalMemory::map(CUdeviceptr address, const Backing& backing,

@@ -38,6 +38,10 @@ class PhysicalMemory {
 
   bool ensure_alias(Backing& backing) const;
 
+  /// At new addresses, for the backing's own device. 0 on failure.
+  CUdeviceptr map_anywhere(const Backing& backing, CUmemAccess_flags access) const;
+  void unmap_and_free(CUdeviceptr address, Bytes bytes) const;
+
   /// On failure nothing is mapped.
   CUresult map(CUdeviceptr address, const Backing& backing, const std::vector<CUmemAccessDesc>& access) const;
 

@@ -29,6 +29,11 @@ struct SpillSummary {
   bool flush_unanswered = false;
   double link_gb_s = 0;  // 0 where no move was timed
 
+  bool overlap = false;
+  std::uint64_t redirected = 0;  // launches
+  Bytes bytes_prefetched = 0;
+  Nanos trial_time = 0;
+
   /// The last turn of the loop, in the process whose link is busiest.
   std::uint64_t turn_launches = 0;
   Bytes turn_bytes = 0;

@@ -8,6 +8,7 @@ constexpr const char* kBudgetVariable = "UNSTALL_RUN_VRAM";  // in bytes; 0 is w
 constexpr const char* kHostLimitVariable = "UNSTALL_RUN_HOST_LIMIT";
 constexpr const char* kPatienceVariable = "UNSTALL_RUN_DRAIN_TIMEOUT";
 constexpr const char* kKeepCacheVariable = "UNSTALL_RUN_KEEP_CACHE";
+constexpr const char* kOverlapVariable = "UNSTALL_RUN_OVERLAP";
 constexpr const char* kPlanVariable = "UNSTALL_RUN_PREWARM";
 constexpr const char* kWatchVariable = "UNSTALL_WATCH";  // the name of the watcher's socket
 

@@ -23,6 +23,9 @@ struct Stats {
   Counter turn_launches;
   Counter turn_bytes;
   Counter turn_ns;
+  Counter redirected;  // launches, under --overlap
+  Counter bytes_prefetched;
+  Counter trial_ns;
   Counter drains_given_up;
   Counter drain_ns_lost;
   Counter placed_outside;    // for good, since it cannot move

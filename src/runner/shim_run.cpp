@@ -41,6 +41,9 @@ void add_process(const spill::Stats& stats, SpillSummary& all) {
   all.host_setup_time += time(stats.host_setup_ns);
   all.drain_time_lost += time(stats.drain_ns_lost);
   all.drains_given_up += stats.drains_given_up;
+  all.redirected += stats.redirected;
+  all.bytes_prefetched += stats.bytes_prefetched;
+  all.trial_time += time(stats.trial_ns);
   all.refused += stats.refused;
   all.cache_flushes += stats.cache_flushes;
   all.flush_unanswered = all.flush_unanswered || stats.flush_unanswered != 0;
@@ -90,7 +93,7 @@ bool ShimRun::inject() {
   return true;
 }
 
-ShimRun::ShimRun(const RunOptions& options) {
+ShimRun::ShimRun(const RunOptions& options) : overlap_(options.overlap) {
   if (options.connections != 0) environment_["CUDA_DEVICE_MAX_CONNECTIONS"] = std::to_string(options.connections);
   if ((!options.vram && options.prewarm.empty() && options.watch.empty()) || !inject()) return;
   if (!options.watch.empty()) environment_[shim::kWatchVariable] = options.watch;
@@ -102,6 +105,7 @@ ShimRun::ShimRun(const RunOptions& options) {
   environment_[shim::kHostLimitVariable] = std::to_string(*host_limit_);
   environment_[shim::kPatienceVariable] = std::to_string(options.drain_timeout.value_or(kDrainTimeout));
   environment_[shim::kKeepCacheVariable] = options.keep_cache ? "1" : "0";
+  environment_[shim::kOverlapVariable] = options.overlap ? "1" : "0";
   if (std::getenv(shim::kXlaPreallocateVariable) == nullptr) environment_[shim::kXlaPreallocateVariable] = "false";
 }
 
@@ -117,7 +121,7 @@ RunSummary ShimRun::summary() const {
   RunSummary summary;
   if (ledger_ == nullptr) return summary;
   summary.processes = ledger_->count;
-  if (host_limit_) summary.vram = SpillSummary{.host_limit = *host_limit_};
+  if (host_limit_) summary.vram = SpillSummary{.host_limit = *host_limit_, .overlap = overlap_};
   if (!plan_.empty()) summary.prewarm.emplace();
   for (const shim::Ledger::Entry& entry : ledger_->claimed()) {
     if (summary.vram) add_process(entry.vram, *summary.vram);

@@ -17,6 +17,7 @@ struct RunOptions {
   std::optional<Bytes> host_limit;
   std::optional<Nanos> drain_timeout;
   bool keep_cache = false;
+  bool overlap = false;
   std::string prewarm;
   int connections = 0;
   std::vector<std::string> apply;  // remedies
@@ -47,7 +48,8 @@ class ShimRun {
   std::string folder_;
   shim::Ledger* ledger_ = nullptr;
   std::optional<Bytes> host_limit_;  // set under --vram
-  std::string plan_;                 // empty once it is known to be of no use
+  bool overlap_;
+  std::string plan_;  // empty once it is known to be of no use
 };
 
 }  // namespace unstall

@@ -43,6 +43,16 @@ constexpr std::string_view kRead = "read";               // address, bytes, pass
 constexpr std::string_view kCheck = "check";             // address, bytes, the value without which it faults
 constexpr std::uint64_t kOverwrite = UINT64_MAX;
 
+/// Rereads its weights, and mixes their sum into one cell, so a second run or a stale weight shows.
+constexpr std::string_view kLayer = "layer";  // weights, bytes, output, LayerFlaw
+constexpr std::uint64_t kLayerPasses = 20;
+enum class LayerFlaw : std::uint64_t {
+  none,
+  uses_address,      // its result depends on where the weights are
+  writes_weights,    // adds 1 to each
+  counts_elsewhere,  // adds 1 at the address in the output's second cell
+};
+
 /// From now on, calls that make, map or copy memory fail at random.
 void fail_one_call_in(unsigned odds);
 std::size_t host_bytes_behind(CUdeviceptr address, std::size_t bytes);

@@ -85,6 +85,7 @@ CUresult allocate_from_pool(Call& call) {
 
 /// Like the driver's, it waits for the work of every context that can reach the block.
 CUresult wait_and_destroy(Spilling& state, std::unique_lock<UncancellableMutex>& lock, spill::Heap::Block block) {
+  state.overlap.before_waiting_to_free(block.address);
   const std::optional<CUresult> waited = wait_for_work(state, lock, state.heap.contexts_that_reach(block));
   const spill::Heap::Block* still = state.heap.find(block.address);
   if (still == nullptr || still->serial != block.serial) return CUDA_ERROR_INVALID_VALUE;
@@ -112,7 +113,7 @@ CUresult free_on(Call& call, std::optional<CUstream> stream) {
   if (block->address != address || (stream && is_capturing(*state, *stream))) return CUDA_ERROR_INVALID_VALUE;
   if (!stream) return wait_and_destroy(*state, lock, *block);
   state->ipc.withdraw(address);
-  state->heap.retire(address, stream);
+  state->heap.retire(address, state->overlap.touch(address) ? std::nullopt : stream);
   return CUDA_SUCCESS;
 }
 

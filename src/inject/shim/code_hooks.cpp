@@ -40,14 +40,14 @@ CUresult unload(Call& call) {
   if (state != nullptr && state->plan_loader && !state->plan_loader->forget_code(call.argument<void*>(0)))
     return CUDA_SUCCESS;
   // Before, since another thread may get one of its handles at once; after, since a launch may be under way.
-  const auto forget_layouts = [&] {
+  const auto forget_code = [&] {
     if (state == nullptr || !state->spilling) return;
     const std::lock_guard lock(state->spilling->mutex);
-    state->spilling->arguments.forget_layouts();
+    state->spilling->forget_code();
   };
-  forget_layouts();
+  forget_code();
   const CUresult result = call.forward();
-  forget_layouts();
+  forget_code();
   return result;
 }
 

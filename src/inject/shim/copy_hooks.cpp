@@ -45,6 +45,19 @@ CUresult copy_on(Call& call, CUstream stream) {
 CUresult copy_on_default_stream(Call& call) { return copy_on(call, call.named(nullptr)); }
 CUresult copy_on_stream(Call& call) { return copy_on(call, call.stream(3)); }
 
+/// Under --overlap, what a call may have written ends a plan that prefetches it. A `Flat` call takes its destination
+/// first; the others take a structure or a list.
+template <Handler Submit, bool Flat>
+CUresult submit_write(Call& call) {
+  const CUresult result = Submit(call);
+  if (Spilling* state = settings().overlap ? spilling() : nullptr) {
+    const std::lock_guard lock(state->mutex);
+    if (Flat) state->overlap.touch(call.words[0]);
+    if (!Flat) state->overlap.interrupt();
+  }
+  return result;
+}
+
 }  // namespace
 
 CUresult pass_barrier(Call& call) {
@@ -54,15 +67,21 @@ CUresult pass_barrier(Call& call) {
   return forward_through_barrier(call, *state);
 }
 
+CUresult submit_unseen(Call& call) { return submit_write<pass_barrier, false>(call); }
+
 Handler copy_hook(std::string_view name) {
-  if (is_any(name, {"cuMemcpy", "cuMemcpyDtoD"})) return copy_on_default_stream;
-  if (is_any(name, {"cuMemcpyAsync", "cuMemcpyDtoDAsync"})) return copy_on_stream;
-  const bool submits = starts_with_any(name, {"cuMemcpy", "cuMemset", "cuMemBatchDecompress", "cuFabricCpy",
-                                              "cuStreamWaitValue", "cuStreamWriteValue", "cuStreamBatchMemOp"});
+  if (is_any(name, {"cuMemcpy", "cuMemcpyDtoD"})) return submit_write<copy_on_default_stream, true>;
+  if (is_any(name, {"cuMemcpyAsync", "cuMemcpyDtoDAsync"})) return submit_write<copy_on_stream, true>;
+  if (starts_with_any(name, {"cuMemset", "cuMemcpyHto", "cuMemcpyDto", "cuMemcpyAto", "cuMemcpyPeer"}))
+    return submit_write<pass_barrier, true>;
+  if (starts_with_any(name, {"cuMemcpy", "cuMemBatchDecompress", "cuFabricCpy", "cuStreamWaitValue",
+                             "cuStreamWriteValue", "cuStreamBatchMemOp"})) {
+    return submit_unseen;
+  }
   const bool looks_up = name.starts_with("cuTensorMap") || is_any(name, {"cuTexObjectCreate", "cuTexRefSetAddress",
                                                                          "cuTexRefSetAddress2D", "cuMemGetAccess"});
   const bool needs_vram = is_any(name, {"cuArrayCreate", "cuArray3DCreate", "cuMipmappedArrayCreate"});
-  return submits || looks_up || needs_vram ? pass_barrier : nullptr;
+  return looks_up || needs_vram ? pass_barrier : nullptr;
 }
 
 }  // namespace unstall::shim

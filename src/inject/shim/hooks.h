@@ -58,6 +58,9 @@ inline CUresult forward_through_barrier(Call& call, Spilling& state) {
 /// The handler for a function that only must not run while memory moves.
 CUresult pass_barrier(Call& call);
 
+/// The same for one that may write memory which its arguments do not plainly name.
+CUresult submit_unseen(Call& call);
+
 /// Waits for all work so far in these contexts, and releases the manager's lock meanwhile. Empty where that cannot be
 /// done, as during a capture.
 std::optional<CUresult> wait_for_work(Spilling& state, std::unique_lock<UncancellableMutex>& lock,

@@ -18,6 +18,20 @@ void scan_block(const void* block, std::size_t bytes, std::uint32_t& slot, const
   }
 }
 
+/// cuBLAS passes one block of bytes this way.
+std::span<const char> block_in(void** extra) {
+  const char* block = nullptr;
+  const std::size_t* bytes = nullptr;
+  for (void** option = extra; option != nullptr && *option != CU_LAUNCH_PARAM_END; option += 2) {
+    if (*option == CU_LAUNCH_PARAM_BUFFER_POINTER) block = static_cast<const char*>(option[1]);
+    if (*option == CU_LAUNCH_PARAM_BUFFER_SIZE) bytes = static_cast<const std::size_t*>(option[1]);
+  }
+  return block != nullptr && bytes != nullptr ? std::span(block, std::min(*bytes, kMostArgumentBytes))
+                                              : std::span<const char>();
+}
+
+std::size_t words_for(std::size_t bytes) { return round_up(bytes, sizeof(spill::Address)) / sizeof(spill::Address); }
+
 }  // namespace
 
 const std::vector<std::uint32_t>& KernelArguments::sizes_of(CUfunction function) {
@@ -46,15 +60,28 @@ void KernelArguments::scan(const Kernel& kernel, const spill::AddressMap& addres
     }
     return;
   }
-  // cuBLAS passes one block of bytes this way.
-  const void* block = nullptr;
-  const std::size_t* bytes = nullptr;
-  for (void** option = kernel.extra; option != nullptr && *option != CU_LAUNCH_PARAM_END; option += 2) {
-    if (*option == CU_LAUNCH_PARAM_BUFFER_POINTER) block = option[1];
-    if (*option == CU_LAUNCH_PARAM_BUFFER_SIZE) bytes = static_cast<const std::size_t*>(option[1]);
+  const std::span<const char> block = block_in(kernel.extra);
+  scan_block(block.data(), block.size(), slot, addresses, pointers);
+}
+
+void KernelArguments::copy(const Kernel& kernel, ArgumentCopy& copy) {
+  if (kernel.parameters == nullptr) {
+    const std::span<const char> block = block_in(kernel.extra);
+    copy.words.resize(words_for(block.size()));
+    std::memcpy(copy.words.data(), block.data(), block.size());
+    for (void** option = kernel.extra; *option != CU_LAUNCH_PARAM_END; option += 2)
+      copy.list.insert(copy.list.end(),
+                       {*option, *option == CU_LAUNCH_PARAM_BUFFER_POINTER ? copy.words.data() : option[1]});
+    copy.list.push_back(CU_LAUNCH_PARAM_END);
+    return;
   }
-  if (block != nullptr && bytes != nullptr)
-    scan_block(block, std::min(*bytes, kMostArgumentBytes), slot, addresses, pointers);
+  const std::vector<std::uint32_t>& sizes = sizes_of(kernel.function);
+  for (const std::uint32_t size : sizes) copy.words.resize(copy.words.size() + words_for(size));
+  spill::Address* place = copy.words.data();
+  for (std::size_t i = 0; i < sizes.size(); place += words_for(sizes[i++])) {
+    if (kernel.parameters[i] != nullptr) std::memcpy(place, kernel.parameters[i], sizes[i]);
+    copy.list.push_back(place);
+  }
 }
 
 }  // namespace unstall::shim

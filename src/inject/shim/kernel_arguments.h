@@ -8,6 +8,20 @@
 
 namespace unstall::shim {
 
+/// A launch's arguments in memory of our own, where they can be changed.
+class ArgumentCopy {
+ public:
+  ArgumentCopy() = default;
+  ArgumentCopy(const ArgumentCopy&) = delete;
+  ArgumentCopy& operator=(const ArgumentCopy&) = delete;
+
+  /// Each parameter starts on a word.
+  std::vector<spill::Address> words;
+
+  /// What to pass in place of the launch's `parameters`, or else of its `extra`.
+  std::vector<void*> list;
+};
+
 /// Finds the words in a kernel's arguments that may be addresses. Not thread-safe.
 class KernelArguments {
  public:
@@ -22,7 +36,8 @@ class KernelArguments {
   /// Appends to `pointers`. A slot is the word's place in the arguments.
   void scan(const Kernel& kernel, const spill::AddressMap& addresses, std::vector<spill::Pointer>& pointers);
 
-  /// Call when code is unloaded: another kernel may get the same handle.
+  void copy(const Kernel& kernel, ArgumentCopy& copy);
+
   void forget_layouts() { sizes_.clear(); }
 
  private:

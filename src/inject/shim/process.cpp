@@ -38,6 +38,7 @@ const Settings& settings() {
     auto* result = new Settings{.host_limit = number(kHostLimitVariable),
                                 .patience = static_cast<Nanos>(number(kPatienceVariable)),
                                 .keep_cache = number(kKeepCacheVariable) != 0,
+                                .overlap = number(kOverlapVariable) != 0,
                                 .ledger = text(kLedgerVariable),
                                 .plan = text(kPlanVariable),
                                 .watcher = text(kWatchVariable)};
@@ -73,10 +74,15 @@ std::optional<int> Spilling::device_of(CUmemoryPool pool) const {
   return std::nullopt;
 }
 
+void Spilling::forget_code() {
+  arguments.forget_layouts();
+  overlap.forget_code();
+}
+
 void Spilling::end_context(CUcontext context) {
   ipc.forget(context);
   forget(context);
-  arguments.forget_layouts();
+  forget_code();
   std::vector<std::uint64_t> gone;
   for (const auto& [key, memory] : fixed) {
     if (memory.context.handle == context) gone.push_back(key);

@@ -19,6 +19,7 @@ struct Settings {
   Bytes host_limit = 0;
   Nanos patience = 0;
   bool keep_cache = false;
+  bool overlap = false;
   std::string ledger;
   std::string plan;
   std::string watcher;
@@ -53,6 +54,9 @@ struct Spilling : spill::Manager {
 
   /// Empty for a pool that is shared, or lies elsewhere than on a device.
   std::optional<int> device_of(CUmemoryPool pool) const;
+
+  /// When code is unloaded: another kernel may get the same handle.
+  void forget_code();
 
   /// For a context that is destroyed.
   void end_context(CUcontext context);

@@ -9,6 +9,9 @@ namespace {
 constexpr Bytes kAlignment = 512;            // as the driver's own allocations have
 constexpr Bytes kLargest = Bytes{1} << 48U;  // the whole address space; rounding more up could overflow
 
+/// Follows each region, so that the end of one allocation is never the start of another.
+constexpr Bytes kGap = 2 * kMiB;
+
 // Both chosen, not measured: a freed block serves a request up to an eighth smaller, and so many wait for one.
 constexpr Bytes kSlackDivisor = 8;
 constexpr std::size_t kMostRetired = 4096;
@@ -20,7 +23,7 @@ std::optional<Address> Heap::make_region(int device, Bytes bytes, bool is_slab) 
   make_room_from_retired(device, bytes);
   Region region{bytes, store_.create(device, bytes, store_.chunk_bytes(device)), is_slab};
   CUdeviceptr address = 0;
-  bool mapped = !region.chunks.empty() && cuda_.cuMemAddressReserve(&address, bytes, 0, 0, 0) == CUDA_SUCCESS;
+  bool mapped = !region.chunks.empty() && cuda_.cuMemAddressReserve(&address, bytes + kGap, 0, 0, 0) == CUDA_SUCCESS;
   const bool reserved = mapped;
   std::vector<CUmemAccessDesc> access = peers_[device];
   access.push_back(full_access(device));
@@ -34,14 +37,14 @@ std::optional<Address> Heap::make_region(int device, Bytes bytes, bool is_slab) 
     return address;
   }
   for (const ChunkId id : region.chunks) store_.destroy(id);
-  if (reserved) cuda_.cuMemAddressFree(address, bytes);
+  if (reserved) cuda_.cuMemAddressFree(address, bytes + kGap);
   return std::nullopt;
 }
 
 void Heap::destroy_region(Address address) {
   const Region region = std::move(regions_.extract(address).mapped());
   for (const ChunkId id : region.chunks) store_.destroy(id);
-  cuda_.cuMemAddressFree(address, region.bytes);
+  cuda_.cuMemAddressFree(address, region.bytes + kGap);
 }
 
 const Heap::Block* Heap::hand_out(Block block, Bytes bytes) {

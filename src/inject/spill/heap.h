@@ -31,6 +31,7 @@ class Heap {
 
   const Block* find(Address address) const;
   std::span<const ChunkId> chunks_of(const Block& block) const { return regions_.at(block.region).chunks; }
+  bool fills_its_chunks(const Block& block) const { return !regions_.at(block.region).is_slab; }
 
   /// Its own, the others on its device, and those of the peers that have access.
   std::vector<Context> contexts_that_reach(const Block& block) const;

@@ -5,6 +5,7 @@
 #include "base/uncancellable.h"
 #include "inject/spill/handles.h"
 #include "inject/spill/heap.h"
+#include "inject/spill/overlap.h"
 #include "inject/spill/watcher.h"
 
 namespace unstall::spill {
@@ -21,7 +22,8 @@ struct Manager {
         store(cuda, contexts, standstill, allowance, stats, budget),
         heap(cuda, contexts, store, standstill),
         handles(store),
-        watcher(cuda, store, standstill, stats) {}
+        watcher(cuda, store, standstill, stats),
+        overlap(cuda, contexts, store, heap, standstill, stats) {}
 
   /// For a context that is destroyed. Its allocations end with it, as plain ones do.
   void forget(CUcontext context) {
@@ -32,6 +34,7 @@ struct Manager {
   void forget_queues(CUcontext context) {
     contexts.forget(context);
     watcher.forget(context);
+    overlap.forget(context);
     store.forget(context);
     standstill.forget(context);
   }
@@ -45,6 +48,7 @@ struct Manager {
   Heap heap;
   Handles handles;
   Watcher watcher;
+  Overlap overlap;  // sees launches only under --overlap
 };
 
 }  // namespace unstall::spill

@@ -74,7 +74,7 @@ void Store::publish() {
     if (!device.policy) continue;
     // Launches are no longer planned then, so nothing else would end the trial.
     if (device.policy->outside() == 0) give_up_snapshots(ordinal);
-    held += device.policy->resident() - device.policy->snapshot_space() + device.policy->outside();
+    held += device.policy->held();
     outside += device.policy->outside();
     if (outside == 0 || stats_.peak_outside != 0) continue;
     say("GPU " + std::to_string(ordinal) + " is past its budget of " + bytes_text(device.policy->budget()) +

@@ -35,6 +35,9 @@ class Store {
   void destroy(ChunkId id);
   Chunk& operator[](ChunkId id) { return chunks_[id]; }
 
+  /// Every id is below this. One that is free has a chunk of no bytes.
+  ChunkId id_limit() const { return static_cast<ChunkId>(chunks_.size()); }
+
   /// Replaces chunks that are always mapped side by side with one in VRAM. Empty, with the chunks whole, where it does
   /// not fit in the budget or nothing can move.
   std::optional<ChunkId> join(std::span<const ChunkId> parts);
@@ -66,6 +69,9 @@ class Store {
   /// The kinds of shareable handle that any chunk in VRAM can be exported as.
   unsigned handle_types(int device) const { return physical_.handle_types(device); }
 
+  void give_up_snapshots(int device);
+
+  PhysicalMemory& physical() { return physical_; }
   Comparer& comparer() { return mover_.comparer(); }
   bool any_outside() const { return any_outside_.load(std::memory_order_relaxed); }
   void forget(CUcontext context) { mover_.forget(context); }
@@ -83,7 +89,6 @@ class Store {
   void carry_out(const Context& context, const Moves& moves);
   void run_swaps(const Context& context, const std::vector<std::pair<ChunkId, ChunkId>>& pairs, bool takes_snapshots);
   Snapshots& snapshots(int device) { return *devices_.at(device).snapshots; }
-  void give_up_snapshots(int device);
   void release_stale_copies(std::span<const ChunkId> ids);
   void refuse(Bytes bytes);
   void publish();

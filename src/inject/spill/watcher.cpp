@@ -110,6 +110,7 @@ void Watcher::publish(const Policy& policy, double in_place_before) {
 
 std::shared_ptr<Stopwatch> Watcher::before_launch(const Context& context, std::uint64_t signature,
                                                   std::span<const Pointer> pointers) {
+  uses_ = {};
   Policy* policy = store_.policy(context.device);
   if (policy == nullptr) return nullptr;
   if (standstill_.captures().any_open()) {
@@ -129,6 +130,7 @@ std::shared_ptr<Stopwatch> Watcher::before_launch(const Context& context, std::u
   const double before = policy->in_place_time();
   store_.move(context.device, policy->plan(launch_));
   std::optional<Timing> timing = policy->finish(launch_);
+  uses_ = policy->uses();
   publish(*policy, before);
   return timing ? lend(context, std::move(*timing)) : nullptr;
 }

@@ -35,6 +35,9 @@ class Watcher {
   /// Null unless the launch is to be timed.
   std::shared_ptr<Stopwatch> before_launch(const Context& context, std::uint64_t signature,
                                            std::span<const Pointer> pointers);
+
+  /// What the policy made of that launch's arguments; none where it was not asked.
+  std::span<const SlotUse> uses() const { return uses_; }
   void forget(CUcontext context);
 
  private:
@@ -49,6 +52,7 @@ class Watcher {
   Standstill& standstill_;
   Stats& stats_;
   Launch launch_;
+  std::span<const SlotUse> uses_;
   std::deque<std::shared_ptr<Stopwatch>> lent_;
   std::map<CUcontext, std::vector<std::array<CUevent, 2>>> spare_;
   std::uint32_t launches_ = 0;

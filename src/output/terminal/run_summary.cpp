@@ -23,6 +23,16 @@ std::string frame_verdict(const RunSummary& summary) {
                      bytes_text(static_cast<double>(vram.turn_bytes) * ratio(*summary.frame, vram.turn_time)));
 }
 
+std::string describe_overlap(const SpillSummary& vram) {
+  if (vram.redirected == 0)
+    return "--overlap changed nothing: it needs a loop on one stream that rereads its weights once a turn";
+  return fmt::format(
+      "--overlap copied another {} in beside other work, for {}. Trying kernels out took {}; the wait for those copies "
+      "was not timed",
+      bytes_text(vram.bytes_prefetched), count_text(static_cast<double>(vram.redirected), "launch", "launches"),
+      time_text(vram.trial_time));
+}
+
 void describe_spilling(const RunSummary& summary, std::vector<std::string>& lines) {
   const SpillSummary& vram = *summary.vram;
   if (vram.budget == 0 && vram.peak == 0) return;
@@ -37,6 +47,7 @@ void describe_spilling(const RunSummary& summary, std::vector<std::string>& line
                     time_text(vram.cost()), time_text(vram.move_time), bytes_text(vram.bytes_in),
                     bytes_text(vram.bytes_out), time_text(vram.in_place_time), time_text(vram.host_setup_time),
                     vram.drains_given_up == 0 ? "" : ", " + time_text(vram.drain_time_lost) + " waiting in vain"));
+    if (vram.overlap) lines.push_back(describe_overlap(vram));
   }
   if (vram.placed_outside != 0)
     lines.push_back(bytes_text(vram.placed_outside) + " of buffers or textures could not move, and stayed in host RAM");
@@ -99,6 +110,9 @@ Json spilling_json(const RunSummary& summary) {
           {"drain_lost_ms", to_ms(vram.drain_time_lost)},
           {"refused_allocations", vram.refused},
           {"cache_flushes", vram.cache_flushes},
+          {"redirected_launches", vram.redirected},
+          {"prefetched_bytes", vram.bytes_prefetched},
+          {"trial_ms", to_ms(vram.trial_time)},
           {"link_gb_s", vram.link_gb_s == 0 ? Json() : Json(vram.link_gb_s)},
           {"frame",
            {{"launches", vram.turn_launches},

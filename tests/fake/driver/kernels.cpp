@@ -34,7 +34,7 @@ constexpr std::string_view kDigest = "unstall_digest";
 
 bool has_arguments(std::string_view name) {
   return name == kAdd || name == kAddThrough || name == kRead || name == kCheck || name == "hold" || name == "chase" ||
-         name == "sweep" || name == "multiply" || name == kCompare || name == kDigest;
+         name == "sweep" || name == "multiply" || name == kCompare || name == kDigest || name == kLayer;
 }
 
 std::vector<Range> ranges_of(const CUgraphNode_st& kernel, int device) {
@@ -80,6 +80,29 @@ Work digest(const std::array<std::uint64_t, 4>& words, int device, Operation ope
   return {.duration = 20'000, .operation = operation, .touches = [=] { return std::vector{range}; }, .effect = sum_up};
 }
 
+Work layer(const CUgraphNode_st& kernel, int device, Operation operation) {
+  const Range weights{kernel.words[0], kernel.words[1]};
+  const Range output{kernel.words[2], kCell};
+  const auto flaw = static_cast<LayerFlaw>(kernel.words[3]);
+  const auto compute = [=] {
+    std::uint64_t sum = flaw == LayerFlaw::uses_address ? weights.address : 0;
+    each_cell(weights, device, [&](std::uint64_t& cell) { sum += flaw == LayerFlaw::writes_weights ? ++cell : cell; });
+    each_cell(output, device, [&](std::uint64_t& cell) { cell = cell * 31 + sum; });
+    if (flaw != LayerFlaw::counts_elsewhere) return;
+    each_cell({output.address + kCell, kCell}, device, [&](std::uint64_t& counter) {
+      each_cell({counter, kCell}, device, [](std::uint64_t& cell) { ++cell; });
+    });
+  };
+  return {
+      .duration = std::uint64_t{kernel.microseconds} * 1000 + kLayerPasses * bytes_on_host(weights) / kLinkBytesPerNs,
+      .operation = operation,
+      .touches =
+          [=] {
+            return std::vector{weights, output};
+          },
+      .effect = compute};
+}
+
 void submit(const CUgraphNode_st& kernel, CUstream stream, std::uint32_t correlation) {
   if (run_probe_kernel(kernel.name, kernel.words, stream)) return;
   Work work{.duration = std::uint64_t{kernel.microseconds} * 1000,
@@ -88,6 +111,8 @@ void submit(const CUgraphNode_st& kernel, CUstream stream, std::uint32_t correla
     work = comparison(kernel.words, device_of(current_context()), work.operation);
   } else if (kernel.name == kDigest) {
     work = digest(kernel.words, device_of(current_context()), work.operation);
+  } else if (kernel.name == kLayer) {
+    work = layer(kernel, device_of(current_context()), work.operation);
   } else if (has_arguments(kernel.name)) {
     const int device = device_of(current_context());
     const std::uint64_t passes = kernel.name == kRead ? kernel.words[2] : 1;

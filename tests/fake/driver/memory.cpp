@@ -37,6 +37,7 @@ struct Physical {
 struct Mapping {
   std::shared_ptr<Physical> memory;
   std::set<int> devices;
+  bool read_only = false;
 };
 
 struct Memory {
@@ -122,7 +123,11 @@ CUresult copy_now(CUdeviceptr address, std::size_t bytes, std::uint32_t correlat
 void fake::each_cell(Range range, int device, const std::function<void(std::uint64_t&)>& visit) {
   each_piece(range, [&](const Mapping& mapping, std::size_t offset, std::size_t bytes) {
     if (!mapping.devices.contains(device)) fault("device " + std::to_string(device) + " has no access");
-    for (std::size_t i = offset / kCell; i * kCell < offset + bytes; ++i) visit(mapping.memory->cells[i]);
+    for (std::size_t i = offset / kCell; i * kCell < offset + bytes; ++i) {
+      const std::uint64_t before = mapping.memory->cells[i];
+      visit(mapping.memory->cells[i]);
+      if (mapping.read_only && mapping.memory->cells[i] != before) fault("a read-only mapping was written");
+    }
   });
 }
 
@@ -308,6 +313,7 @@ CUresult cuMemSetAccess(CUdeviceptr address, std::size_t bytes, const CUmemAcces
   if (should_fail()) return CUDA_ERROR_OUT_OF_MEMORY;
   each_piece({address, bytes}, [&](Mapping& mapping, std::size_t, std::size_t) {
     for (std::size_t i = 0; i < count; ++i) mapping.devices.insert(access[i].location.id);
+    mapping.read_only = access->flags == CU_MEM_ACCESS_FLAGS_PROT_READ;
   });
   return CUDA_SUCCESS;
 }

@@ -37,8 +37,8 @@ class AddressMap {
   void remove_array(Address address) { arrays_.erase(address); }
   void forget_arrays() { arrays_.clear(); }
 
-  /// A quick test that rejects most words.
-  bool may_hold(Address address) const { return address >= lowest_ && address < highest_; }
+  /// A quick test that rejects most words, but not the end of an array.
+  bool may_hold(Address address) const { return address >= lowest_ && address <= highest_; }
 
   /// Learns where arrays start, and replaces `operands`. A chunk is listed once, under the first slot that reaches it.
   void resolve(std::span<const Pointer> pointers, std::vector<Operand>& operands);

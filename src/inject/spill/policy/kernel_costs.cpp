@@ -62,6 +62,7 @@ void KernelCosts::choose(std::uint64_t signature, std::span<SlotUse> slots, cons
       continue;
     }
     use.ns_per_byte = kernel.ns_per_byte(known->second);
+    use.rereads = known->second.alone && kernel.is_reread(known->second, link);
     const double in_place = use.ns_per_byte * static_cast<double>(use.outside);
     const double staging = link.staging_time(use.outside, use.outside_chunks);
     use.stage = in_place > kStagingMargin * staging;

@@ -15,6 +15,7 @@ struct SlotUse {
   Bytes outside = 0;
   std::size_t outside_chunks = 0;
   bool stage = false;
+  bool rereads = false;    // as a launch with only this argument in doubt has shown
   double ns_per_byte = 0;  // what having it outside adds, were it read in place
 };
 
@@ -32,7 +33,7 @@ struct Timing {
 /// kernel's time, so after its first few launches one is made only when staging has cost more than the trial can.
 class KernelCosts {
  public:
-  /// Sets `stage` and `ns_per_byte` in each.
+  /// Sets `stage`, `rereads` and `ns_per_byte` in each.
   void choose(std::uint64_t signature, std::span<SlotUse> slots, const Link& link);
 
   /// Whether to time this launch, once `outside` says what it will really read in place.

@@ -66,11 +66,26 @@ void Policy::moved(ChunkId id, bool resident) {
   Chunk& chunk = chunks_.at(id);
   (chunk.resident ? resident_ : outside_) -= chunk.bytes;
   (resident ? resident_ : outside_) += chunk.bytes;
-  const auto bytes = static_cast<double>(chunk.bytes);
-  if (resident) meter_.add(bytes * link_.ns_per_byte, bytes, chunk.period);
+  if (resident) meter_fetch(id);
   chunk.resident = resident;
+  chunk.prefetched = false;
   chunk.rent = chunk.refusals = chunk.until_review = 0;
 }
+
+void Policy::meter_fetch(ChunkId id) {
+  const auto bytes = static_cast<double>(chunks_.at(id).bytes);
+  meter_.add(bytes * link_.ns_per_byte, bytes, chunks_[id].period);
+}
+
+Bytes Policy::outside_in_use() const {
+  Bytes bytes = 0;
+  for (const Chunk& chunk : chunks_) {
+    if (!chunk.resident && !chunk.prefetched && !chunk.history.is_idle(now_)) bytes += chunk.bytes;
+  }
+  return bytes;
+}
+
+void Policy::set_buffer_space(Bytes bytes) { resident_ += bytes - std::exchange(buffer_space_, bytes); }
 
 void Policy::set_priority(ChunkId id, int priority) {
   chunks_.at(id).weight = std::exp2(std::clamp(priority, -kHighestPriority, kHighestPriority));
@@ -237,12 +252,12 @@ Moves Policy::plan(const Launch& launch) {
     Chunk& chunk = chunks_[operand.chunk];
     if (operand.gives_way || (use.ns_per_byte < kNegligible * link_.ns_per_byte && !use.stage)) return;
     note_use(chunk, use, launch.signature);
-    if (chunk.resident || chunk.pinned) return;
+    if (chunk.resident || chunk.pinned || chunk.prefetched) return;
     if (use.stage) return staged.push_back(operand.chunk);
     chunk.rent += use.ns_per_byte * static_cast<double>(chunk.bytes);
     if (is_up_for_review(chunk)) promoted.push_back(operand.chunk);
   });
-  note_staging(staged);
+  if (buffer_space_ == 0) note_staging(staged);
   trial_.advance(now_);
   if (staged.empty() && promoted.empty()) return {};
   return exchange(staged.empty() ? promoted : staged, !staged.empty());

@@ -37,6 +37,17 @@ class Policy {
   void spared_write_back(Bytes bytes) { trial_.spared(bytes); }
   void give_up_snapshots() { trial_.give_up(now_); }
 
+  /// Under --overlap. A prefetched chunk stays outside until it is pinned. The buffers count as resident.
+  void set_prefetched(ChunkId id, bool prefetched) { chunks_.at(id).prefetched = prefetched; }
+  bool is_prefetched(ChunkId id) const { return chunks_.at(id).prefetched; }
+  void set_buffer_space(Bytes bytes);
+  void meter_fetch(ChunkId id);
+
+  /// What is outside, but neither idle nor prefetched.
+  Bytes outside_in_use() const;
+
+  /// All of the program's memory.
+  Bytes held() const { return resident_ - snapshot_space_ - buffer_space_ + outside_; }
   Bytes budget() const { return budget_; }
   Bytes resident() const { return resident_; }
   Bytes outside() const { return outside_; }
@@ -53,6 +64,9 @@ class Policy {
 
   /// Notes the launch's uses, and gives the moves that should come before it. Call `finish` next.
   Moves plan(const Launch& launch);
+
+  /// The arguments of the launch that was last planned.
+  std::span<const SlotUse> uses() const { return slots_; }
 
   /// Whatever became of the moves, the launch runs now. A request must be answered through `timed`.
   std::optional<Timing> finish(const Launch& launch);
@@ -73,6 +87,7 @@ class Policy {
     Bytes bytes = 0;  // 0 is no chunk
     bool resident = false;
     bool pinned = false;
+    bool prefetched = false;
     bool read_only = false;
     bool has_snapshot = false;
     double weight = 1;
@@ -101,6 +116,7 @@ class Policy {
   Bytes resident_ = 0;
   Bytes outside_ = 0;
   Bytes snapshot_space_ = 0;
+  Bytes buffer_space_ = 0;
   Tick now_ = 0;
   Link link_;
   KernelCosts costs_;
