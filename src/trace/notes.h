@@ -17,6 +17,9 @@ constexpr std::string_view kStallsRefused = "note.no_stalls";         // why
 constexpr std::string_view kNoMigrations = "note.no_migrations";      // why managed memory was not traced
 constexpr std::string_view kOwnTimePerCall = "note.own_ns_per_call";  // spent in the recorder, on the caller's thread
 
+/// The folders of PYTHONPATH that `pip install --target` has filled. Each ends in a slash, and colons part them.
+constexpr std::string_view kPackageFolders = "note.package_folders";
+
 // Of a program that uses Vulkan.
 constexpr std::string_view kVulkan = "vulkan";                    // any value
 constexpr std::string_view kVsync = "vulkan.vsync";               // 1 where its last swapchain waits for the display

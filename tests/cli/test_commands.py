@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import DATA, UNSTALL, ask, codes, pair, run
+from conftest import DATA, ROOT, UNSTALL, ask, codes, pair, run
 
 FUSE = pair("fuse.before")
 PLAIN = gzip.decompress(pair("wave.before").read_bytes())
@@ -39,6 +39,12 @@ def test_json_has_the_contracts_keys():
     assert set(report["findings"][0]) >= set(keys.split())
     assert set(report["kernels"][0]) >= {"name", "calls", "total_ns", "occupancy_percent", "limiter"}
     assert report["findings"][0]["range"] == "collect_gaussian_parameters > interpolate"
+
+
+def test_a_remedy_for_a_small_finding_is_not_the_next_command():
+    trace = ROOT / "bench/programs/recordings/classifier.unstall"
+    assert [each["kind"] for each in ask("report", trace)["findings"][:2]] == ["misaligned-matmul", "tiny-kernels"]
+    assert run("report", trace).stdout.splitlines()[-1].startswith("Next: unstall whatif")
 
 
 def test_next_command_works_and_agrees_with_the_plan():

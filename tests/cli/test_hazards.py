@@ -138,6 +138,7 @@ PLUG_IN = FAKE / "libconstructing.so"
 VRAM, PREWARM = ["--vram", "24M"], ["--prewarm", "plan"]
 MODES = {
     "vram": ["run", *VRAM],
+    "overlap": ["run", *VRAM, "--overlap"],
     "prewarm": ["run", *PREWARM],
     "both": ["run", *VRAM, *PREWARM],
     "record": ["record", "--no-report"],

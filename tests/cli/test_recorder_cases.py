@@ -174,6 +174,20 @@ class TestPython:
         layers = [["Model", f"layers.{i} (Block)", f"layers.{i}.größe (Leaf)"] for i in range(200)]
         assert found == [["Model", "embed (Leaf)"], *layers, ["Model", "Leaf"]] * 3
 
+    @pytest.mark.parametrize(("installed", "source"), [(True, "main.py:4"), (False, "loading.py:2")])
+    def test_a_folder_that_pip_has_filled_is_a_library(self, tmp_path, installed, source):
+        folder = tmp_path / "vendor"
+        (folder / ("loading-1.0.dist-info" if installed else "data")).mkdir(parents=True)
+        (folder / "loading.py").write_text("import time\ndef read(): time.sleep(0.005)\n")
+        Path("main.py").write_text(
+            f"import ctypes, loading\ncuda = ctypes.CDLL({DRIVER!r}); cuda.cuInit(0)\nfor _ in range(40):\n"
+            "    loading.read()\n"
+            "    cuda.cuLaunchKernel(b'render', 64, 1, 1, 256, 1, 1, 3000, None, None, None); cuda.cuCtxSynchronize()\n"
+        )
+        record(sys.executable, "main.py", env={"PYTHONPATH": "vendor"})
+        gap = next(each for each in ask("report", TRACE, "--frame-ms", "0")["findings"] if each["kind"] == "host-gap")
+        assert gap["source"] == source
+
     def test_an_interpreter_that_cannot_be_read_is_named(self):
         record(python_of("3.9"), ROOT / "tests/fake/program.py", DRIVER)
         (warning,) = ask("report", TRACE)["warnings"]

@@ -24,6 +24,19 @@ for _ in range(6):
     print(loss.item())
 """
 
+LAYERS = """
+import torch
+torch.manual_seed(0)
+layers = [part for _ in range(24) for part in (torch.nn.Linear(4096, 4096, device="cuda"), torch.nn.LayerNorm(4096))]
+model = torch.nn.Sequential(*layers).to("cuda", torch.bfloat16).requires_grad_(False)
+torch.cuda.empty_cache()
+for step in range(30):
+    if step == 15:
+        for weight in model.parameters():
+            weight.mul_(1.5)
+    print(model(torch.randn(2048, 4096, device="cuda", dtype=torch.bfloat16))[:, :64].double().sum().item())
+"""
+
 JAX = """
 import jax, jax.numpy as jnp, numpy as np
 random = np.random.default_rng(0)
@@ -48,10 +61,10 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def alone_and_spilled(budget, *command, **alone_environment):
+def alone_and_spilled(budget, *command, options=(), **alone_environment):
     with ThreadPoolExecutor() as pool:
         alone = pool.submit(run, *command, **alone_environment)
-        result, stats = fixed(["--vram", budget], *command)
+        result, stats = fixed(["--vram", budget, *options], *command)
     assert (alone.result().returncode, result.returncode) == (0, 0)
     assert "stays where it was allocated" not in result.stderr
     print(alone.result().stdout, result.stdout)
@@ -105,10 +118,18 @@ def test_torch_compile_gives_the_same_losses(mode):
     assert stats["peak_host_bytes"] > 100 * MIB
 
 
+def test_overlap_gives_the_same_bits_and_sees_changed_weights():
+    alone, spilled, stats = alone_and_spilled("720M", *python(LAYERS), options=["--overlap"])
+    assert spilled == alone
+    assert stats["redirected_launches"] > 20
+
+
 VRAM, PREWARM = ["--vram", "24M"], ["--prewarm", "plan"]
 MODES = {
     "vram": ["run", *VRAM],
+    "overlap": ["run", *VRAM, "--overlap"],
     "prewarm": ["run", *PREWARM],
+    "record": ["record", "--no-report"],
     "all": ["record", "--no-report", *VRAM, *PREWARM],
     "watch": ["watch"],
 }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "trace/names.h"
+#include "trace/notes.h"
 
 namespace unstall {
 namespace {
@@ -57,23 +58,42 @@ bool only_passes_on(std::string_view file, std::string_view function) {
 
 }  // namespace
 
-FrameKind kind_of_python_function(std::string_view file, std::string_view function) {
+std::optional<std::string_view> path_in_packages(const Process& process, std::string_view file) {
   constexpr std::string_view kPackages = "-packages/";
+  if (const std::size_t at = file.rfind(kPackages); at != std::string_view::npos)
+    return file.substr(at + kPackages.size());
+  for (std::string_view folders = process.setting(notes::kPackageFolders); !folders.empty();) {
+    const std::string_view folder = folders.substr(0, folders.find(':'));
+    if (!folder.empty() && file.starts_with(folder)) return file.substr(folder.size());
+    folders.remove_prefix(std::min(folder.size() + 1, folders.size()));
+  }
+  return std::nullopt;
+}
+
+bool is_utility_file(const Process& process, std::string_view file) {
+  file = path_in_packages(process, file).value_or(file);
+  return starts_with_any(file, {"PIL/", "asyncio/", "concurrent/", "cv2/", "json/", "librosa/", "logging/",
+                                "multiprocessing/", "numpy/", "pandas/", "scipy/", "sklearn/", "torchvision/io/",
+                                "torchvision/transforms/", "torchvision/utils.py", "tqdm/"}) ||
+         is_any(file, {"contextlib.py", "copy.py", "functools.py", "gzip.py", "pickle.py", "queue.py", "random.py",
+                       "selectors.py", "socket.py", "threading.py", "typing.py"});
+}
+
+FrameKind kind_of_python_function(const Process& process, std::string_view file, std::string_view function) {
   // Inductor writes its graphs to files, and its kernels' launchers to strings.
   const bool generated =
       contains(file, "torchinductor_") || (file == "<string>" && is_any(function, {"launcher", "dynamic_func"}));
   if (generated) return FrameKind::generated;
   if (contains(file, "/unstall_hook/")) return FrameKind::dispatch;
-  const std::size_t packages = file.rfind(kPackages);
-  if (packages != std::string_view::npos) file.remove_prefix(packages + kPackages.size());
+  const std::optional<std::string_view> in_packages = path_in_packages(process, file);
+  file = in_packages.value_or(file);
   // These files also hold the wrappers through which compiled code is called.
   const bool runs_compiled = is_any(own_name(function), {"run", "__call__", "_run_from_cache", "newFunction"}) ||
                              contains(function, "wrapper");
   if (compiles(file, function) && !runs_compiled) return FrameKind::compiler;
   if (starts_with_any(file, {"torch/_inductor/", "torch/_functorch/_aot_autograd/"})) return FrameKind::generated;
   const bool of_framework = starts_with_any(file, {"torch/", "jax/", "jaxlib/", "cupy/", "triton/"});
-  const bool installed = of_framework || packages != std::string_view::npos ||
-                         contains_any(file, {"/lib/python3", "/lib64/python3"}) ||
+  const bool installed = of_framework || in_packages || contains_any(file, {"/lib/python3", "/lib64/python3"}) ||
                          (file.starts_with('<') && !starts_with_any(file, {"<string>", "<stdin>", "<ipython"}));
   if (!installed) return FrameKind::user;
   if (file.starts_with("<frozen") || only_passes_on(file, function)) return FrameKind::dispatch;
@@ -81,7 +101,8 @@ FrameKind kind_of_python_function(std::string_view file, std::string_view functi
 }
 
 FrameKind kind_of_frame(const Process& process, const Frame& frame) {
-  if (frame.module == 0) return kind_of_python_function(process.strings[frame.file], process.strings[frame.function]);
+  if (frame.module == 0)
+    return kind_of_python_function(process, process.strings[frame.file], process.strings[frame.function]);
   return is_users_native_frame(process, frame) ? FrameKind::user : FrameKind::native;
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "analysis/classify/frames.h"
 #include "base/text.h"
 
 namespace unstall {
@@ -38,14 +39,11 @@ constexpr auto kMarks = std::to_array<std::pair<std::string_view, Tool>>({
 }  // namespace
 
 Toolchain::Toolchain(const Process& process) : platform_(process.platform) {
-  constexpr std::string_view kPackages = "-packages/";
   const auto add = [this](Tool tool) { tools_ |= 1U << static_cast<unsigned>(tool); };
   if (process.framework == "pytorch") add(Tool::pytorch);
   if (process.framework == "jax") add(Tool::jax);
   const auto read = [&](StringId id) {
-    std::string_view text = process.strings[id];
-    if (const std::size_t at = text.find(kPackages); at != std::string_view::npos)
-      text.remove_prefix(at + kPackages.size());
+    const std::string_view text = path_in_packages(process, process.strings[id]).value_or(process.strings[id]);
     for (const auto& [mark, tool] : kMarks) {
       if (text.starts_with(mark)) add(tool);
     }

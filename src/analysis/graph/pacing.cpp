@@ -25,6 +25,7 @@ struct Pause {
   Nanos begin = 0;
   Nanos length = 0;
   PathId path = kRootPath;
+  bool is_blurred = false;  // a timer has placed one of its ends
 };
 
 /// Each step's longest stretch of host time in one range; only among those in `only`, if that is given.
@@ -41,8 +42,9 @@ std::vector<Pause> longest_pauses(const GraphDraft& draft, const PathTree& paths
       for (const Slice& slice : graph.slices_of(id)) {
         if (slice.time > longest.length && slice.path == only.value_or(slice.path)) {
           // A timer places the ends of a pause only to within its tick; the calls around it are exact.
-          const bool sampled = lead - slice.time < kSamplingTick && !paths.nearest_source(slice.path).empty();
-          longest = sampled ? Pause{gap_begin, lead, slice.path} : Pause{begin, slice.time, slice.path};
+          const bool sampled = !paths.nearest_source(slice.path).empty();
+          longest = sampled && lead - slice.time < kSamplingTick ? Pause{gap_begin, lead, slice.path}
+                                                                 : Pause{begin, slice.time, slice.path, sampled};
         }
         begin += slice.time;
       }
@@ -64,6 +66,7 @@ struct Rhythm {
   std::vector<Nanos> waits;
   std::vector<Nanos> periods;
   Nanos period = 0;  // the median
+  Nanos blur = 0;    // by which work can be taken for waiting, so that the one seems to make up for the other
 };
 
 Rhythm rhythm_of(const std::vector<Pause>& pauses) {
@@ -74,6 +77,7 @@ Rhythm rhythm_of(const std::vector<Pause>& pauses) {
     rhythm.periods.push_back(rhythm.works.back() + rhythm.waits.back());
   }
   rhythm.period = median(rhythm.periods);
+  if (std::ranges::count_if(pauses, &Pause::is_blurred) > std::ssize(pauses) / 4) rhythm.blur = kSamplingTick;
   return rhythm;
 }
 
@@ -124,14 +128,14 @@ bool follows_the_work(const Rhythm& rhythm) {
   }
   const Nanos extra = median(slow_works) - median(rhythm.works);
   const Nanos made_up = median(rhythm.waits) - median(their_waits);
-  return slow_works.size() >= kFewestSteps && extra > kTimingNoise && 3 * made_up > 2 * extra;
+  return slow_works.size() >= kFewestSteps && extra > kTimingNoise + rhythm.blur && 3 * made_up > 2 * extra;
 }
 
 /// The wait shrinks when the work grows, so that the period varies a third as much as the work does, or less.
 bool absorbs_the_work(const Rhythm& rhythm) {
   constexpr std::size_t kFewestTurns = 15;  // with fewer, two spreads are threefold apart by chance too often
   const Nanos unevenness = spread(rhythm.works);
-  return rhythm.works.size() >= kFewestTurns && unevenness > 2 * kTimingNoise &&
+  return rhythm.works.size() >= kFewestTurns && unevenness > 2 * kTimingNoise + rhythm.blur / 2 &&
          3 * spread(rhythm.periods) < unevenness;
 }
 

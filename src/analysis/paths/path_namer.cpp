@@ -77,6 +77,7 @@ PathNamer::Element PathNamer::describe(const Range& range) {
     const std::string source =
         std::string(file_name(name.substr(0, open))).append(":").append(name.substr(open + 1, close - open - 1));
     if (name.substr(close + 3) == "<module>") return {PathKind::root, 0};
+    if (is_utility_file(process_, name.substr(0, open))) tree_.mark_installed(tree_.intern(source));
     if (is_common_method(name.substr(close + 3))) return {PathKind::line, tree_.intern(source)};
     return {PathKind::function, tree_.intern(name.substr(close + 3)), tree_.intern(source)};
   }

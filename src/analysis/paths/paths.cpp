@@ -27,6 +27,7 @@ std::string join(const PathTree& tree, PathId id, Filter shown) {
 PathTree PathTree::copy() const {
   PathTree other;
   for (StringId name = 0; name < names_.size(); ++name) other.names_.intern(names_[name]);
+  other.installed_sources_ = installed_sources_;
   other.entries_ = entries_;
   other.children_ = children_;
   return other;
@@ -72,10 +73,16 @@ PathId PathTree::user_place(PathId id) const {
 }
 
 std::string_view PathTree::nearest_source(PathId id) const {
-  PathId own = id;
-  while (own != kRootPath && (source(own).empty() || entries_[own].kind == PathKind::library_line))
-    own = entries_[own].parent;
-  return source(own != kRootPath ? own : innermost(id, PathKind::library_line));
+  std::string_view in_library;
+  for (; id != kRootPath; id = entries_[id].parent) {
+    const Entry& entry = entries_[id];
+    if (source(id).empty()) continue;
+    const bool is_installed = entry.kind == PathKind::library_line ||
+                              installed_sources_.contains(is_line(entry.kind) ? entry.name : entry.source);
+    if (!is_installed) return source(id);
+    if (in_library.empty()) in_library = source(id);
+  }
+  return in_library;
 }
 
 std::string PathTree::library_spot(PathId id) const {

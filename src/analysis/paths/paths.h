@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "trace/string_table.h"
@@ -43,6 +44,9 @@ class PathTree {
   PathTree copy() const;
 
   StringId intern(std::string_view text) { return names_.intern(text); }
+
+  /// For a function's `source` that lies in a library.
+  void mark_installed(StringId source) { installed_sources_.insert(source); }
 
   /// Past the greatest depth it gives `parent` itself.
   PathId child(PathId parent, PathKind kind, StringId name, StringId source = 0);
@@ -89,6 +93,7 @@ class PathTree {
   bool matches_pattern(PathId id, std::string_view pattern) const;
 
   StringTable names_;
+  std::unordered_set<StringId> installed_sources_;
   std::vector<Entry> entries_ = {Entry{}};
   std::unordered_multimap<std::uint64_t, PathId> children_;
 };

@@ -53,7 +53,9 @@ StackParts StackSplitter::split(FrameId stack) const {
     }
   }
   // An installed application, such as a server, has no frames of the user's. Python's way into it says nothing.
-  const auto is_pythons = [&](const Frame* frame) { return !contains(process_.strings[frame->file], "-packages/"); };
+  const auto is_pythons = [&](const Frame* frame) {
+    return !path_in_packages(process_, process_.strings[frame->file]);
+  };
   while (parts.user.empty() && parts.library.size() > 1 && is_pythons(parts.library.back())) parts.library.pop_back();
   return parts;
 }

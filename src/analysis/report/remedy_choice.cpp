@@ -95,9 +95,11 @@ bool has_remedy(const Report& report) {
   if (report.processes.empty() || !report.processes[report.focus].model) return false;
   const ProcessReport& process = report.processes[report.focus];
   const Toolchain tools(process.model->process);
+  // Chosen: a remedy for much less than the first finding would only distract from it.
+  const Nanos least = process.findings.empty() ? 0 : process.findings.front().saving / 4;
   return process.model->process.platform == Platform::cuda &&
          std::ranges::any_of(process.findings, [&](const Finding& finding) {
-           if (finding.saving == 0 || remedies_for(finding).empty()) return false;
+           if (finding.saving <= least || remedies_for(finding).empty()) return false;
            return tools.has(Tool::pytorch) || (tools.has(Tool::jax) && finding.kind == "full-precision");
          });
 }

@@ -13,7 +13,7 @@ struct RemedyProspect {
 /// By the remedy's name. The report should list all findings, since a small one grows as others are fixed.
 std::map<std::string, RemedyProspect> remedy_prospects(const Report& report);
 
-/// Whether a remedy stands for a finding of the report, in the framework that the program uses.
+/// Whether a remedy stands for one of the report's larger findings, in the framework that the program uses.
 bool has_remedy(const Report& report);
 
 }  // namespace unstall

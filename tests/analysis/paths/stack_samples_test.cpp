@@ -84,6 +84,45 @@ TEST(StackSamples, AWaitThroughAHelperThreadIsASync) {
   EXPECT_NEAR(to_ms(findings.at(0).saving), 2, 0.1);
 }
 
+// The timer strikes at another phase in each step, so the longer function seems to shrink when the other grows.
+TEST(StackSamples, ATimersTicksMakeNoFrameLimiter) {
+  SimulatedProgram program;
+  Process& process = program.process;
+  const auto first = static_cast<FrameId>(process.frames.size());
+  for (const char* function : {"animate", "encode"}) {
+    process.frames.push_back({.id = static_cast<FrameId>(process.frames.size()),
+                              .function = process.strings.intern(function),
+                              .file = process.strings.intern("game.py"),
+                              .line = 3});
+  }
+  Nanos tick = 0;
+  for (int step = 0; step < 60; ++step) {
+    for (const auto& [stack, time] : {std::pair(first, 1700_us), std::pair(first + 1, 3130_us)}) {
+      while (tick < program.now) tick += 1_ms;
+      program.host(time);
+      for (; tick < program.now; tick += 1_ms) process.samples.push_back({tick, program.thread, stack});
+    }
+    program.launch("render", 2500_us);
+    program.sync();
+  }
+  const Report report = program.report();
+  EXPECT_FALSE(report.processes[0].frames.has_value());
+  EXPECT_NE(find(report, "host-gap"), nullptr);
+}
+
+TEST(StackSamples, AUtilityPackagesCallerIsThePlaceToEdit) {
+  SimulatedProgram program;
+  program.steps(10, [&](int) {
+    program.range("train.py(12): augment",
+                  [&] { program.range("numpy/lib/_arraypad_impl.py(546): pad", [&] { program.host(4_ms); }); });
+    program.launch("train", 2_ms);
+  });
+  for (Range& range : program.process.ranges) {
+    if (program.process.strings[range.name].find(".py(") != std::string_view::npos) range.kind = RangeKind::function;
+  }
+  EXPECT_EQ(program.report().findings.at(0).source, "train.py:12");
+}
+
 // The driver spins in a sync, so a timer on CPU time strikes there more often than in the gap.
 TEST(StackSamples, OneTakenDuringACallSaysNothingOfTheGapAfterIt) {
   EXPECT_EQ(SampledLoop(10, 2).host_gaps(), std::vector<std::string>{"main > prepare at loop.py:3"});

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import functools
+import glob
 import linecache
 import os
 import sys
@@ -31,11 +33,18 @@ def frames() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
+@functools.cache
+def package_folders() -> tuple[str, ...]:
+    """Those that `pip install --target` has filled."""
+    folders = [os.path.abspath(each) for each in os.environ.get("PYTHONPATH", "").split(":") if each]
+    return tuple(f"{each}/" for each in folders if glob.glob(f"{glob.escape(each)}/*.dist-info"))
+
+
 def is_users(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
     if file == "<string>":  # as of a dataclass's __init__
         return sys.argv[:1] == ["-c"]
-    return "-packages/" not in file and not file.startswith(NOT_THE_USERS)
+    return "-packages/" not in file and not file.startswith(NOT_THE_USERS + package_folders())
 
 
 def users_line() -> Site | None:
