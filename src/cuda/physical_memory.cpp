@@ -7,8 +7,10 @@ namespace {
 
 constexpr int kOldestDriver = 12050;  // for cuCtxRecordEvent
 
-// Idle host RAM is at most this, and a quarter of the host limit. Both are chosen, not measured.
+// Idle host RAM is at most this or twice what is in use, since a training step has several sets of sizes outside in
+// turn. It is also at most a quarter of the host limit. All are chosen, not measured.
 constexpr Bytes kMostIdle = 2 * kGiB;
+constexpr Bytes kIdleOverUsed = 2;
 constexpr Bytes kLimitOverIdle = 4;
 
 }  // namespace
@@ -80,6 +82,7 @@ std::optional<Backing> PhysicalMemory::on_host(int device, Bytes bytes) {
     allowance_.give_back(bytes);
     return std::nullopt;
   }
+  host_bytes_ += bytes;
   // Now, so that no move has to wait for it.
   ensure_alias(backing);
   stats_.host_setup_ns += static_cast<std::uint64_t>(read_clock() - started);
@@ -91,7 +94,8 @@ void PhysicalMemory::release(std::optional<Backing>& backing) {
     idle_.emplace(std::pair(backing->device, backing->bytes), *backing);
     idle_bytes_ += backing->bytes;
     // Other processes cannot ask for what lies idle here.
-    while (idle_bytes_ > std::min(kMostIdle, allowance_.limit() / kLimitOverIdle)) destroy_one_idle();
+    const Bytes useful = std::max(kMostIdle, kIdleOverUsed * (host_bytes_ - idle_bytes_));
+    while (idle_bytes_ > std::min(useful, allowance_.limit() / kLimitOverIdle)) destroy_one_idle();
   } else if (backing) {
     destroy(*backing);
   }
@@ -102,6 +106,7 @@ bool PhysicalMemory::destroy_one_idle() {
   if (idle_.empty()) return false;
   const Backing backing = idle_.extract(idle_.begin()).mapped();
   idle_bytes_ -= backing.bytes;
+  host_bytes_ -= backing.bytes;
   destroy(backing);
   return true;
 }

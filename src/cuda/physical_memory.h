@@ -63,6 +63,7 @@ class PhysicalMemory {
   std::map<int, Kinds> kinds_;
   std::multimap<std::pair<int, Bytes>, Backing> idle_;
   Bytes idle_bytes_ = 0;
+  Bytes host_bytes_ = 0;  // idle or not
 };
 
 inline CUmemAccessDesc full_access(int device) {

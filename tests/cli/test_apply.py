@@ -83,6 +83,13 @@ def test_what_the_program_sets_on_purpose_stays():
 
 
 @needs_torch
+def test_settings_in_a_branch_that_is_not_taken_are_not_the_programs():
+    unused = ", **(dict(num_workers=8, pin_memory=True) if False else {})"
+    result, effects = apply("workers,pin", TRAINING.replace("OPTIMIZER", "").replace("LOADER", unused))
+    assert [effect["applied"] for effect in effects.values()] == [True, True], result.stderr
+
+
+@needs_torch
 def test_a_model_is_compiled_and_still_saves_under_its_own_names():
     source = """
         import torch

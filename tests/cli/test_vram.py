@@ -102,6 +102,15 @@ def test_one_cell_that_changed_unseen_is_written_back(odds, failures):
         assert outcome.stats["moved_out_bytes"] < 0.7 * outcome.stats["moved_in_bytes"]
 
 
+@pytest.mark.parametrize("failures", [0, 15, 60, 300])
+def test_batches_of_unequal_chunks_keep_the_budget_and_lose_nothing(failures):
+    sizes = "".join(f"allocate={4 + 2 * (i % 7)} " for i in range(48))
+    outcome = spill(sizes + f"failures={failures} " + "scribble=1 " * 10 + "failures=0 check report")
+    assert outcome.peak <= 128
+    if failures == 0:
+        assert outcome.stats["moved_in_bytes"] > 15 * MIB * outcome.stats["moves"]
+
+
 def test_snapshots_give_their_space_back():
     start = LONG_LOOP + "sweep=20 " * 5
     assert sum(spill(start + "sweep=1 " * 6 + "report check").outside) == 256

@@ -187,32 +187,52 @@ bool Mover::join(const Context& context, std::span<const Chunk* const> parts, co
   return false;
 }
 
-Mover::Result Mover::run(const Context& context, std::span<const Swap> swaps) {
+/// False where the job is dropped, with nothing changed.
+bool Mover::prepare(Job& job, const Queues& queues, Result& result) {
+  const Swap& swap = job.swap;
+  if (!find_vram(job) || (swap.out != nullptr && !unmap(*swap.out))) {
+    if (swap.out == nullptr) physical_.release(job.vram);
+    job.vram.reset();
+    return false;
+  }
+  job.unchanged = swap.out != nullptr && is_unchanged(job, queues);
+  if (job.unchanged && swap.snapshot_of_out != 0) result.spared += job.vram->bytes;
+  if (swap.snapshot_of_in != 0 || (swap.in != nullptr && swap.in->read_only)) comparer_.request(queues.context);
+  return true;
+}
+
+Mover::Result Mover::run(const Context& context, std::span<const Swap> swaps, std::int64_t room) {
   Result result;
   const driver::InContext entered(cuda_, context.handle);
   const Queues* queues = swaps.empty() ? nullptr : queues_of(context.handle, swaps.size());
   if (queues == nullptr) return result;
   std::vector<Job> jobs;
   jobs.reserve(swaps.size());
-  for (const Swap& swap : swaps) {
-    Job job{swap, queues->copied[jobs.size()]};
-    if (!find_vram(job) || (swap.out != nullptr && !unmap(*swap.out))) {
-      if (swap.out == nullptr) physical_.release(job.vram);
-      continue;
-    }
-    job.unchanged = swap.out != nullptr && is_unchanged(job, *queues);
-    if (job.unchanged && swap.snapshot_of_out != 0) result.spared += job.vram->bytes;
-    if (swap.snapshot_of_in != 0 || (swap.in != nullptr && swap.in->read_only)) comparer_.request(context.handle);
-    jobs.push_back(job);
+  for (const Swap& swap : swaps) jobs.push_back({swap, queues->copied[jobs.size()]});
+  // New snapshots take the place of the old ones.
+  for (Job& job : jobs) {
+    if (job.swap.snapshot_of_out != 0) job.dropped = !prepare(job, *queues, result);
   }
   Nanos started = 0;
-  for (Job& job : jobs) {
-    job.in_unmapped = job.swap.in != nullptr && unmap(*job.swap.in);
+  auto unfinished = jobs.begin();
+  const auto finish_oldest = [&] {
+    Job& job = *unfinished++;
+    if (job.dropped) return;
+    finish(job, *queues);
+    result.copy_time = job.copied_at - started;
+    if (job.swap.in == nullptr && !job.swap.out->vram) room += static_cast<std::int64_t>(job.swap.out->bytes);
+  };
+  for (auto job = jobs.begin(); job != jobs.end(); ++job) {
+    const auto needs = static_cast<std::int64_t>(job->swap.out == nullptr ? job->swap.in->bytes : 0);
+    while (needs != 0 && room < needs && unfinished != job) finish_oldest();
+    job->dropped = job->dropped || (needs != 0 && room < needs) || !(job->vram || prepare(*job, *queues, result));
+    if (job->dropped) continue;
+    room -= needs;
+    job->in_unmapped = job->swap.in != nullptr && unmap(*job->swap.in);
     if (started == 0) started = read_clock();
-    job.queued = (job.swap.in == nullptr || job.in_unmapped) && enqueue(job, *queues, result);
+    job->queued = (job->swap.in == nullptr || job->in_unmapped) && enqueue(*job, *queues, result);
   }
-  for (Job& job : jobs) finish(job, *queues);
-  if (!jobs.empty()) result.copy_time = jobs.back().copied_at - started;
+  while (unfinished != jobs.end()) finish_oldest();
   return result;
 }
 

@@ -35,7 +35,10 @@ class Mover {
     Bytes fetched = 0;
     Nanos copy_time = 0;  // less the mapping before and after, which would make the link seem slow
   };
-  Result run(const Context& context, std::span<const Swap> swaps);
+
+  /// `room` is the VRAM that may be taken, which is negative past the budget. A chunk that comes alone waits until
+  /// those that left alone before it have made room, and stays outside if they do not.
+  Result run(const Context& context, std::span<const Swap> swaps, std::int64_t room);
 
   /// Copies `parts` into `whole`, and maps that in their place. Every backing must have its alias.
   bool join(const Context& context, std::span<const Chunk* const> parts, const Chunk& whole);
@@ -60,6 +63,7 @@ class Mover {
     Swap swap;
     CUevent copied = nullptr;
     std::optional<Backing> vram;  // that changes hands
+    bool dropped = false;
     bool in_unmapped = false;
     bool unchanged = false;
     bool queued = false;  // all its copies
@@ -70,6 +74,7 @@ class Mover {
   const Queues* queues_of(CUcontext context, std::size_t jobs);
   bool find_vram(Job& job);
   bool is_unchanged(const Job& job, const Queues& queues);
+  bool prepare(Job& job, const Queues& queues, Result& result);
   bool enqueue(Job& job, const Queues& queues, Result& result) const;
   void wait_for_copies(Job& job, const Queues& queues) const;
   bool finish_leaving(Job& job, const Queues& queues) const;

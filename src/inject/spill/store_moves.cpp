@@ -22,7 +22,8 @@ void Store::run_swaps(const Context& context, const std::vector<std::pair<ChunkI
     const bool wants_one = takes_snapshots && in != kNoChunk && !chunks_[in].read_only;
     swaps.push_back({chunk(out), chunk(in), kept.take(out), wants_one ? kept.place(chunks_[in].bytes) : 0});
   }
-  const Mover::Result result = mover_.run(context, swaps);
+  const auto room = static_cast<std::int64_t>(placement.budget() - placement.resident());
+  const Mover::Result result = mover_.run(context, swaps, room);
   placement.measured_copy(std::max(result.fetched, result.written_back), result.copy_time);
   placement.spared_write_back(result.spared);
   for (std::size_t i = 0; i < pairs.size(); ++i) {
@@ -38,29 +39,18 @@ void Store::run_swaps(const Context& context, const std::vector<std::pair<ChunkI
     stats_.link_bytes_per_second = static_cast<std::uint64_t>(1e9 / placement.link().ns_per_byte);
 }
 
-/// Chunks of one size hand their VRAM over. For the others it has to be freed before it is allocated anew.
+/// Chunks of one size hand their VRAM over. For the others it has to be freed before it is allocated anew, so those
+/// that leave alone go first.
 void Store::carry_out(const Context& context, const Moves& moves) {
   std::multimap<Bytes, ChunkId> leaving;
   for (const ChunkId id : moves.out) leaving.emplace(chunks_[id].bytes, id);
   std::vector<std::pair<ChunkId, ChunkId>> pairs;
-  std::vector<ChunkId> unpaired;
   for (const ChunkId id : moves.in) {
     const auto partner = leaving.find(chunks_[id].bytes);
-    if (partner == leaving.end()) {
-      unpaired.push_back(id);
-    } else {
-      pairs.emplace_back(leaving.extract(partner).mapped(), id);
-    }
+    pairs.emplace_back(partner == leaving.end() ? kNoChunk : leaving.extract(partner).mapped(), id);
   }
-  for (const auto& [bytes, id] : leaving) pairs.emplace_back(id, kNoChunk);
-  run_swaps(context, pairs, moves.takes_snapshots);
-  pairs.clear();
-  Bytes room = policy(context.device)->room();
-  for (const ChunkId id : unpaired) {
-    if (chunks_[id].bytes > room) continue;
-    room -= chunks_[id].bytes;
-    pairs.emplace_back(kNoChunk, id);
-  }
+  std::ranges::stable_partition(pairs, [](const auto& pair) { return pair.first == kNoChunk; });
+  for (const auto& [bytes, id] : leaving) pairs.emplace(pairs.begin(), id, kNoChunk);
   run_swaps(context, pairs, moves.takes_snapshots);
 }
 

@@ -65,12 +65,38 @@ TEST(Policy, RecoversFromMovesThatMetABusyMachine) {
 
 TEST(Policy, SetsSpaceAsideForSnapshotsOnlyWhereTheyPay) {
   const auto last_steps = [](ChunkId budget, bool writes) {
-    Workload workload = repeat(193, budget, {{mlp_stack(true), 12}});
+    Workload workload = repeat(193, budget, {{mlp_stack(true), 40}});
     workload.writes = writes;
-    return mean(run_unstall(workload), 8, 12);
+    return mean(run_unstall(workload), 8, 40);
   };
   EXPECT_LT(last_steps(129, false), 0.95 * last_steps(129, true));
   EXPECT_DOUBLE_EQ(last_steps(181, false), last_steps(181, true));
+}
+
+/// Each layer has a chunk of weights, two of the optimizer's state and three of activations. Those hold other tensors
+/// in the backward pass, which many kernels use. Only the products reread.
+Step training_step(ChunkId layers) {
+  Step step;
+  const auto add = [&](std::uint64_t first, std::uint64_t kernels, const std::vector<SimulatedKernel::Array>& arrays) {
+    for (std::uint64_t i = 0; i < kernels; ++i) step.push_back({first + i, 100e3, arrays});
+  };
+  for (ChunkId layer = 0; layer < layers; ++layer) {
+    add(100, 1, {{6 * layer, 1, 8}});
+    add(200, 3, {{6 * layer + 3, 3, 1}});
+  }
+  for (ChunkId layer = layers; layer-- > 0;) {
+    add(300, 10, {{6 * layer + 3, 3, 1}});
+    add(400, 1, {{6 * layer, 1, 8}});
+  }
+  for (ChunkId layer = 0; layer < layers; ++layer) add(500, 5, {{6 * layer, 1, 1}, {6 * layer + 1, 2, 1}});
+  return step;
+}
+
+TEST(Policy, InTrainingMovesWhatSeveralKernelsAreAboutToReadOnce) {
+  Workload workload = repeat(6 * 32, 134, {{training_step(32), 24}});
+  workload.writes = true;
+  // The optimum is not charged for write-backs, which add a fifth.
+  EXPECT_LT(mean(run_unstall(workload), 16, 24), 1.3 * mean(run_optimum(workload), 16, 24));
 }
 
 TEST(SnapshotTrial, IsTriedMoreAndMoreRarelyWhileItSparesNothing) {

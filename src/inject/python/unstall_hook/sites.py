@@ -62,14 +62,14 @@ def driving_library() -> str:
     return next((name for part, name in LIBRARIES.items() if any(part in file for file in files)), "")
 
 
-def is_spelled_out(keyword: str) -> bool:
-    """Whether the user's call in progress gives this argument as a constant. A variable's value is often a default."""
+def is_spelled_out(keyword: str, value: object) -> bool:
+    """Whether the user's call in progress gives this value as a constant. A variable's value is often a default."""
     frame = next(filter(is_users, frames()), None)
     if frame is None:
         return False
     calls = ast.walk(ast.parse("".join(linecache.getlines(frame.f_code.co_filename))))
     return any(
-        given.arg == keyword and isinstance(given.value, ast.Constant)
+        given.arg == keyword and isinstance(given.value, ast.Constant) and given.value.value == value
         for call in calls
         if isinstance(call, ast.Call) and call.lineno <= frame.f_lineno <= (call.end_lineno or 0)
         for given in call.keywords

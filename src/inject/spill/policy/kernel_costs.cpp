@@ -61,6 +61,7 @@ void KernelCosts::choose(std::uint64_t signature, std::span<SlotUse> slots, cons
       kernel.exploring = kernel.exploring || use.outside != 0;
       continue;
     }
+    use.is_timed = true;
     use.ns_per_byte = kernel.ns_per_byte(known->second);
     use.rereads = known->second.alone && kernel.is_reread(known->second, link);
     const double in_place = use.ns_per_byte * static_cast<double>(use.outside);
@@ -73,6 +74,7 @@ void KernelCosts::choose(std::uint64_t signature, std::span<SlotUse> slots, cons
   }
   if (suspect != nullptr && !kernel.exploring && !kernel.pending) {
     suspect->stage = false;
+    suspect->on_trial = true;
     kernel.exploring = true;
   }
 }

@@ -15,6 +15,8 @@ struct SlotUse {
   Bytes outside = 0;
   std::size_t outside_chunks = 0;
   bool stage = false;
+  bool is_timed = false;   // or else its cost is a guess
+  bool on_trial = false;   // it is left outside to be timed
   bool rereads = false;    // as a launch with only this argument in doubt has shown
   double ns_per_byte = 0;  // what having it outside adds, were it read in place
 };

@@ -16,6 +16,10 @@ constexpr double kGraphHysteresis = 1.4;
 /// A kernel that reads less than this share of an argument does not count as using it.
 constexpr double kNegligible = 1.0 / 256;
 
+/// An argument that has not been timed is taken to cost what a move does. On an H200 reading it once costs half of
+/// that.
+constexpr double kTrustInAGuess = 0.5;
+
 /// A chunk with a snapshot probably leaves for less, and is the only kind that can repay the space.
 constexpr double kWorthWithSnapshot = 0.7;
 
@@ -39,6 +43,9 @@ constexpr std::uint8_t kMostRefusals = 4;
 /// Snapshots take at most a quarter of the budget.
 constexpr Bytes kBudgetOverSnapshots = 4;
 
+/// Chosen. What a turn uses more often than this probably changes, so a snapshot would spare nothing.
+constexpr std::size_t kMostUsesOfAWeight = 3;
+
 /// Calls `visit(operand, use)` for each operand, with the summary of its slot.
 void each_operand(const Launch& launch, std::vector<SlotUse>& slots, auto visit) {
   auto use = slots.begin();
@@ -60,6 +67,7 @@ void Policy::remove(ChunkId id) {
   Chunk& chunk = chunks_.at(id);
   (chunk.resident ? resident_ : outside_) -= chunk.bytes;
   chunk = {};
+  foresight_.forget(id);
 }
 
 void Policy::moved(ChunkId id, bool resident) {
@@ -113,15 +121,17 @@ void Policy::doubt_slow_link() {
 
 /// With equal costs this is Belady's rule on predicted uses, which in a loop evicts what was used last.
 double Policy::worth_now(const Chunk& chunk) const {
-  return chunk.weight * (chunk.has_snapshot ? kWorthWithSnapshot : 1) * chunk.ns_per_byte /
-         static_cast<double>(chunk.history.expected_wait(now_));
+  const auto id = static_cast<ChunkId>(&chunk - chunks_.data());
+  const Tick wait = foresight_.is_sure() ? foresight_.wait(id) : chunk.history.expected_wait(now_);
+  return chunk.weight * (chunk.has_snapshot ? kWorthWithSnapshot : 1) * chunk.ns_per_byte / static_cast<double>(wait);
 }
 
 double Policy::worth_in_the_long_run(const Chunk& chunk) const {
   return chunk.weight * chunk.ns_per_byte / static_cast<double>(chunk.history.spacing(now_));
 }
 
-std::vector<ChunkId> Policy::cheapest(Bytes wanted, auto is_eligible, auto worth) const {
+std::vector<ChunkId> Policy::cheapest(Bytes wanted, const std::function<bool(const Chunk&)>& is_eligible,
+                                      const std::function<double(const Chunk&)>& worth) const {
   std::vector<ChunkId> victims;
   if (wanted == 0) return victims;
   std::vector<std::pair<double, ChunkId>> heap;
@@ -184,6 +194,7 @@ void Policy::note_staging(const std::vector<ChunkId>& staged) {
   Bytes bytes = 0;
   Tick spacing = 0;
   for (const ChunkId id : staged) {
+    if (foresight_.is_sure() && foresight_.uses_in_a_turn(id) > kMostUsesOfAWeight) continue;
     // Whole chunks, so that the space is a size that the driver can make.
     if (chunks_[id].read_only || bytes + chunks_[id].bytes > budget_ / kBudgetOverSnapshots) continue;
     bytes += chunks_[id].bytes;
@@ -240,6 +251,12 @@ void Policy::rank_for_graph(Launch& launch) const {
   }
 }
 
+/// Snapshots and --overlap serve a loop that only reads, one array at a time. A graph has its own ranking.
+bool Policy::looks_ahead(const Launch& launch) const {
+  const bool is_graph = std::ranges::any_of(launch.operands, [](const Operand& each) { return each.passes != 0; });
+  return foresight_.is_sure() && trial_.space() == 0 && buffer_space_ == 0 && !is_graph;
+}
+
 Moves Policy::plan(const Launch& launch) {
   ++now_;
   doubt_slow_link();
@@ -248,18 +265,28 @@ Moves Policy::plan(const Launch& launch) {
   costs_.choose(launch.signature, slots_, link_);
   std::vector<ChunkId> staged;
   std::vector<ChunkId> promoted;
+  std::vector<Arrival> arrivals;
+  foresight_.begin(launch);
   each_operand(launch, slots_, [&](const Operand& operand, const SlotUse& use) {
     Chunk& chunk = chunks_[operand.chunk];
     if (operand.gives_way || (use.ns_per_byte < kNegligible * link_.ns_per_byte && !use.stage)) return;
     note_use(chunk, use, launch.signature);
+    foresight_.note(operand.chunk, use.ns_per_byte * (use.is_timed ? 1 : kTrustInAGuess));
     if (chunk.resident || chunk.pinned || chunk.prefetched) return;
     if (use.stage) return staged.push_back(operand.chunk);
+    // An argument that is being timed outside must stay there.
+    if (const auto arrival = arrival_of(operand.chunk); arrival && !use.on_trial) arrivals.push_back(*arrival);
     chunk.rent += use.ns_per_byte * static_cast<double>(chunk.bytes);
     if (is_up_for_review(chunk)) promoted.push_back(operand.chunk);
   });
   if (buffer_space_ == 0) note_staging(staged);
   trial_.advance(now_);
-  if (staged.empty() && promoted.empty()) return {};
+  if ((!staged.empty() || !arrivals.empty()) && looks_ahead(launch)) {
+    for (const ChunkId id : staged) arrivals.insert(arrivals.begin(), {id});
+    if (Moves moves = exchange_ahead(std::move(arrivals)); !moves.empty()) return moves;
+  }
+  // What is promoted for the long run would be moved out again within the turn.
+  if (staged.empty() && (promoted.empty() || now_ < moves_ahead_until_)) return {};
   return exchange(staged.empty() ? promoted : staged, !staged.empty());
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <functional>
+
+#include "inject/spill/policy/foresight.h"
 #include "inject/spill/policy/kernel_costs.h"
 #include "inject/spill/policy/link_meter.h"
 #include "inject/spill/policy/snapshot_trial.h"
@@ -100,8 +103,16 @@ class Policy {
     std::uint8_t until_review = 0;
   };
 
+  /// A chunk that should come in. The times are Foresight's.
+  struct Arrival {
+    ChunkId id = 0;
+    Tick needed = 0;
+    Tick repaid = 0;
+  };
+
   /// Evictable chunks, those worth least first, as many as cover `wanted`.
-  std::vector<ChunkId> cheapest(Bytes wanted, auto is_eligible, auto worth) const;
+  std::vector<ChunkId> cheapest(Bytes wanted, const std::function<bool(const Chunk&)>& is_eligible,
+                                const std::function<double(const Chunk&)>& worth) const;
   double worth_now(const Chunk& chunk) const;
   double worth_in_the_long_run(const Chunk& chunk) const;
   void summarise(const Launch& launch);
@@ -110,6 +121,11 @@ class Policy {
   void doubt_slow_link();
   void note_staging(const std::vector<ChunkId>& staged);
   Moves exchange(const std::vector<ChunkId>& wanted, bool staging);
+  bool looks_ahead(const Launch& launch) const;
+  std::optional<Arrival> arrival_of(ChunkId id) const;
+  void add_later_arrivals(std::vector<Arrival>& arrivals) const;
+  bool take_victims(const Arrival& arrival, Bytes excess, std::vector<ChunkId>& victims, Moves& moves) const;
+  Moves exchange_ahead(std::vector<Arrival> arrivals);
 
   std::vector<Chunk> chunks_;  // by id
   Bytes budget_;
@@ -118,8 +134,10 @@ class Policy {
   Bytes snapshot_space_ = 0;
   Bytes buffer_space_ = 0;
   Tick now_ = 0;
+  Tick moves_ahead_until_ = 0;
   Link link_;
   KernelCosts costs_;
+  Foresight foresight_;
   LinkMeter meter_;
   SnapshotTrial trial_;
   std::vector<SlotUse> slots_;  // of the launch in hand

@@ -11,7 +11,7 @@ REMEDY = Remedy("pin")
 
 
 def choose(given: dict[str, Any]) -> dict[str, Any]:
-    if given.get("pin_memory") or sites.is_spelled_out("pin_memory"):
+    if given.get("pin_memory") or sites.is_spelled_out("pin_memory", given.get("pin_memory")):
         REMEDY.decline("the program sets pin_memory itself")
     elif loaders.holds_gpu_tensors(given["dataset"]):
         REMEDY.decline("the data is on the GPU already")

@@ -22,7 +22,7 @@ def choose(given: dict[str, Any]) -> dict[str, Any]:
     how_to_keep = (
         f"TrainingArguments(..., dataloader_num_workers={count})" if by_trainer else f"Add num_workers={count}"
     )
-    if given.get("num_workers") or sites.is_spelled_out("num_workers"):
+    if given.get("num_workers") or sites.is_spelled_out("num_workers", given.get("num_workers")):
         REMEDY.decline("the program sets num_workers itself")
     elif isinstance(given["dataset"], torch.utils.data.IterableDataset):
         REMEDY.decline("each worker would repeat the whole of an IterableDataset")
