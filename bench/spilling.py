@@ -95,7 +95,9 @@ def overlap() -> None:
         f"without --overlap {default_ms:.1f}; {'same' if same else 'DIFFERENT'} output"
     )
     row("MLP stack, 4,096 tokens, --overlap", ours_ms / max(transfer, compute), 1.25, detail)
-    print(f"| The same, against prefetching by hand | {ours_ms / hand_ms:.2f} | | | {ours_ms:.1f} and {hand_ms:.1f} ms |")
+    print(
+        f"| The same, against prefetching by hand | {ours_ms / hand_ms:.2f} | | | {ours_ms:.1f} and {hand_ms:.1f} ms |"
+    )
 
 
 def training() -> None:

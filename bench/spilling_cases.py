@@ -107,7 +107,7 @@ def wide_stack(address: str) -> None:
 
 
 def wide_stack_by_hand(address: str) -> None:
-    """18 of the 48 weights are pinned in host RAM, and a second stream copies them into two buffers: 2 GiB are saved."""
+    """18 of the 48 weights are pinned in host RAM, and a second stream copies them into two buffers, saving 2 GiB."""
     model = blocks(24)
     layers = [layer for layer in model.modules() if isinstance(layer, nn.Linear)]
     outside = [layers[index * len(layers) // 18] for index in range(18)]

@@ -1,4 +1,4 @@
-"""The training programs that spilling.py times. The first argument names one, and the second is the address of turns."""
+"""The training programs that spilling.py times. The arguments are the name of one and the address of turns."""
 
 import os
 import sys

@@ -265,7 +265,7 @@ class TestEstimate:
         crossing = 240 * MIB / 48e6
         assert (vram["peak_bytes"], vram["link_gb_s"]) == (480 * MIB, 48)
         assert (vram["least_ms"], vram["most_ms"]) == pytest.approx(
-            (max(step, crossing), step + 12 * crossing), rel=0.01
+            (max(step, crossing), step + 6 * crossing), rel=0.01
         )
         assert vram["least_ms"] < estimate["predicted_unrecorded_ms"] < vram["most_ms"]
         assert "240 MiB is in host RAM" in run("whatif", "trace", "--vram", "240M").stdout

@@ -27,14 +27,15 @@ for _ in range(6):
 LAYERS = """
 import torch
 torch.manual_seed(0)
-layers = [part for _ in range(24) for part in (torch.nn.Linear(4096, 4096, device="cuda"), torch.nn.LayerNorm(4096))]
-model = torch.nn.Sequential(*layers).to("cuda", torch.bfloat16).requires_grad_(False)
-torch.cuda.empty_cache()
+torch.set_default_dtype(torch.bfloat16)
+torch.set_default_device("cuda")
+layers = [part for _ in range(24) for part in (torch.nn.Linear(4096, 4096), torch.nn.LayerNorm(4096))]
+model = torch.nn.Sequential(*layers).requires_grad_(False)
 for step in range(30):
     if step == 15:
         for weight in model.parameters():
             weight.mul_(1.5)
-    print(model(torch.randn(2048, 4096, device="cuda", dtype=torch.bfloat16))[:, :64].double().sum().item())
+    print(model(torch.randn(2048, 4096))[:, :64].double().sum().item())
 """
 
 JAX = """

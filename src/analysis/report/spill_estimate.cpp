@@ -10,8 +10,8 @@
 namespace unstall {
 namespace {
 
-/// The costliest program measured on an H100, compiled training, lost the time of 11 crossings in each step.
-constexpr Nanos kMostCrossings = 12;
+/// The costliest program measured on an H200, training with LoRA, lost the time of 5 crossings in each step.
+constexpr Nanos kMostCrossings = 6;
 
 /// One allocation of more than this share of the card is a pool that was sized by the card, as JAX's three quarters
 /// are.

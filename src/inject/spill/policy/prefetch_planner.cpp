@@ -67,7 +67,7 @@ void PrefetchPlanner::note(const Use& use) {
 
 std::optional<PrefetchPlanner::Plan> PrefetchPlanner::plan(Bytes shortfall, Bytes largest) const {
   if (uses_.empty() || shortfall == 0) return std::nullopt;
-  const auto use_before = [&](auto use) {
+  const auto use_before = [&](const auto& use) {
     return use == uses_.rend() ? use : std::ranges::find(use + 1, uses_.rend(), use->address, &Use::address);
   };
   const auto middle = use_before(uses_.rbegin());
