@@ -10,7 +10,7 @@ namespace {
 /// A chunk leaves for another only if it is needed this many times later than that one repays its move. Chosen.
 constexpr Tick kVictimsMargin = 2;
 
-// These did best of ten settings, on the three programs of bench/spilling_training.py.
+// Of ten settings, these gave the least time in total for the three programs of bench/spilling_training.py.
 constexpr double kMoveMargin = 1.1;        // by which reading in place must cost more than the move
 constexpr Bytes kOutsideOverBatch = 4;     // a larger batch evicts worse victims, and a smaller one stops more often
 constexpr Bytes kVictimsOverArrivals = 4;  // from which those of the same size are picked
