@@ -13,20 +13,22 @@ from typing import Any, TextIO
 UNSTALL = str(Path(__file__).resolve().parents[1] / "build/bin/unstall")
 
 
-def serve(address: str, measure: Callable[[], Any]) -> None:
-    """In a worker that is ready: answers each turn with what `measure` returns."""
+def connect(address: str) -> TextIO:
     with socket.socket(socket.AF_UNIX) as link:
         link.connect(address)
-        channel = link.makefile("rw")
+        return link.makefile("rw")  # which keeps the socket open
+
+
+def serve(address: str, measure: Callable[[], Any]) -> None:
+    """In a worker that is ready: answers each turn with what `measure` returns."""
+    with connect(address) as channel:
         while channel.readline():
             print(json.dumps(measure()), file=channel, flush=True)
 
 
 def wait_for_turn(address: str) -> Callable[[Any], None]:
     """In a worker that takes one turn, inside a loop that is not its own. Gives the function that answers."""
-    link = socket.socket(socket.AF_UNIX)
-    link.connect(address)
-    channel = link.makefile("rw")
+    channel = connect(address)
     channel.readline()
     return lambda answer: print(json.dumps(answer), file=channel, flush=True)
 

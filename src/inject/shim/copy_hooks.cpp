@@ -52,8 +52,11 @@ CUresult submit_write(Call& call) {
   const CUresult result = Submit(call);
   if (Spilling* state = settings().overlap ? spilling() : nullptr) {
     const std::lock_guard lock(state->mutex);
-    if (Flat) state->overlap.touch(call.words[0]);
-    if (!Flat) state->overlap.interrupt();
+    if constexpr (Flat) {
+      state->overlap.touch(call.words[0]);
+    } else {
+      state->overlap.interrupt();
+    }
   }
   return result;
 }

@@ -35,7 +35,7 @@ struct Timing {
 /// kernel's time, so after its first few launches one is made only when staging has cost more than the trial can.
 class KernelCosts {
  public:
-  /// Sets `stage`, `rereads` and `ns_per_byte` in each.
+  /// Sets `stage` and the fields after it in each.
   void choose(std::uint64_t signature, std::span<SlotUse> slots, const Link& link);
 
   /// Whether to time this launch, once `outside` says what it will really read in place.

@@ -275,7 +275,9 @@ Moves Policy::plan(const Launch& launch) {
     if (chunk.resident || chunk.pinned || chunk.prefetched) return;
     if (use.stage) return staged.push_back(operand.chunk);
     // An argument that is being timed outside must stay there.
-    if (const auto arrival = arrival_of(operand.chunk); arrival && !use.on_trial) arrivals.push_back(*arrival);
+    if (foresight_.is_sure() && !use.on_trial) {
+      if (const auto arrival = arrival_of(operand.chunk)) arrivals.push_back(*arrival);
+    }
     chunk.rent += use.ns_per_byte * static_cast<double>(chunk.bytes);
     if (is_up_for_review(chunk)) promoted.push_back(operand.chunk);
   });
