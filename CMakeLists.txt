@@ -1,10 +1,15 @@
 cmake_minimum_required(VERSION 3.25)
-project(unstall VERSION 0.1.0 LANGUAGES CXX)
+project(unstall VERSION 0.1.0 LANGUAGES NONE)
 
 option(UNSTALL_LIBRARY_ONLY "Build only the library, which needs no dependency" ${WIN32})
 option(UNSTALL_TESTS "Build the tests" OFF)
 option(UNSTALL_BENCHMARKS "Build the benchmarks and the examples" OFF)
 option(UNSTALL_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
+
+if(NOT UNSTALL_LIBRARY_ONLY)
+  include(cmake/conda_forge.cmake)
+endif()
+enable_language(CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -1,8 +1,12 @@
 # Runs at install time. Copies what `program` links to, but for glibc and libstdc++, into `folder`, with the licences
-# where the system has them.
+# where the system has them. conda-forge's libraries need its own libstdc++.
+set(left_out "ld-linux.*|libc|libm|libdl|librt|libpthread")
+if(NOT conda_forge)
+  string(APPEND left_out "|libgcc_s|libstdc\\+\\+")
+endif()
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${program} RESOLVED_DEPENDENCIES_VAR libraries
      CONFLICTING_DEPENDENCIES_PREFIX twice
-     PRE_EXCLUDE_REGEXES "^(ld-linux.*|libc|libm|libdl|librt|libpthread|libgcc_s|libstdc\\+\\+)\\.so")
+     PRE_EXCLUDE_REGEXES "^(${left_out})\\.so")
 foreach(name ${twice_FILENAMES})
   list(GET twice_${name} 0 first)
   list(APPEND libraries ${first})

@@ -6,7 +6,6 @@ macro(unstall_find_libraries)
   find_library(ISAL_LIBRARY isal ${ARGN})
   find_path(DW_HEADERS elfutils/libdwfl.h ${ARGN})
   find_library(DW_LIBRARY dw ${ARGN})
-  find_path(PROTOZERO_HEADERS protozero/pbf_writer.hpp ${ARGN})
   find_path(VULKAN_HEADERS vulkan/vk_layer.h ${ARGN})
   find_path(ZSTD_HEADERS zstd.h ${ARGN})
   # Static, since the recorder must bring no shared library into a program that may have another version of it.
@@ -20,11 +19,10 @@ macro(unstall_find_libraries)
 endmacro()
 
 # pip cannot install system packages, so for it those that are missing are unpacked into the build folder.
-find_program(APT_GET apt-get)
 if(SKBUILD AND APT_GET)
   unstall_find_libraries()
   if(NOT (CLI11_FOUND AND fmt_FOUND AND simdjson_FOUND AND nlohmann_json_FOUND AND SQLite3_FOUND AND ISAL_LIBRARY
-          AND DW_LIBRARY AND PROTOZERO_HEADERS AND VULKAN_HEADERS AND ZSTD_ARCHIVE AND ARCHIVE_ARCHIVE AND ARCHIVE_NEEDS_lzma
+          AND DW_LIBRARY AND VULKAN_HEADERS AND ZSTD_ARCHIVE AND ARCHIVE_ARCHIVE AND ARCHIVE_NEEDS_lzma
           AND ARCHIVE_NEEDS_bz2 AND ARCHIVE_NEEDS_z AND ARCHIVE_NEEDS_nettle))
     execute_process(COMMAND bash ${PROJECT_SOURCE_DIR}/scripts/libraries ${PROJECT_BINARY_DIR}/debian
                     COMMAND_ERROR_IS_FATAL ANY)
@@ -32,7 +30,7 @@ if(SKBUILD AND APT_GET)
   endif()
 endif()
 unstall_find_libraries(REQUIRED)
-include_directories(SYSTEM ${ISAL_HEADERS} ${DW_HEADERS} ${PROTOZERO_HEADERS} ${ZSTD_HEADERS})
+include_directories(SYSTEM ${ISAL_HEADERS} ${DW_HEADERS} ${ZSTD_HEADERS})
 # Before glibc 2.34 these are libraries of their own.
 link_libraries(Threads::Threads ${CMAKE_DL_LIBS} rt)
 add_library(libarchive INTERFACE)

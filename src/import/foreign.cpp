@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <protozero/pbf_reader.hpp>
 
 #include "base/text.h"
 #include "import/json/head.h"
+#include "trace/protobuf.h"
 
 namespace unstall {
 namespace {
@@ -15,15 +15,13 @@ using namespace std::string_view_literals;
 /// A run of packets, all in field 1 and each a message. The last one may be cut off where the head ends.
 bool is_perfetto(std::string_view head) {
   std::size_t packets = 0;
-  try {
-    for (protozero::pbf_reader trace(head.data(), head.size()); trace.next(); ++packets) {
-      if (trace.tag() != 1 || trace.wire_type() != protozero::pbf_wire_type::length_delimited) return false;
-      for (protozero::pbf_reader packet = trace.get_message(); packet.next();) packet.skip();
+  for (; const std::optional<protobuf::Field> packet = protobuf::take_field(head); ++packets) {
+    if (packet->tag != 1 || packet->type != protobuf::Type::bytes) return false;
+    for (std::string_view rest = packet->bytes; !rest.empty();) {
+      if (!protobuf::take_field(rest)) return packets >= 2;
     }
-  } catch (const protozero::exception&) {
-    return packets >= 2;
   }
-  return packets >= 1;
+  return packets >= (head.empty() ? 1 : 2);
 }
 
 struct ForeignFormat {

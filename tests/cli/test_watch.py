@@ -35,6 +35,7 @@ def the_slowest():
         ("load", "code-load", "cuModuleLoadData, in load (stalling_program.py"),
         ("allocate", "allocation", "cuMemAlloc of 64"),
         ("kernel", "gpu", "rebuild_tree took 150"),
+        ("usual_kernel", "gpu", "the card was shared or paused"),
     ],
 )
 def test_a_stall_is_caught_and_named(loop, stall, kind, named):
@@ -43,6 +44,7 @@ def test_a_stall_is_caught_and_named(loop, stall, kind, named):
     moment = the_slowest()
     assert (moment["trigger"], moment["kind"]) == ("slow", kind), moment
     assert named in moment["cause"] and moment["cause"] in result.stderr
+    assert ("same kernels" in moment["cause"]) == (stall == "usual_kernel")
     assert 88 <= moment["step"] <= 90 and 5.1 < moment["usual_ms"] < 8
 
 

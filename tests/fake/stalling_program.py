@@ -80,6 +80,10 @@ def kernel():
     launch("rebuild_tree", 150_000)
 
 
+def usual_kernel():
+    launch("mix", 150_000)
+
+
 def hang():
     launch("stuck", 1_500_000)
 

@@ -28,8 +28,17 @@ struct StepParts {
   std::array<Nanos, kParts> time{};
   std::array<const Call*, kParts> longest{};
   std::array<std::size_t, kParts> count{};
+  std::array<FrameId, kParts> any_stack{};  // `watch` takes few where calls come thick and fast
+  std::set<StringId> kernels;
   std::vector<const Work*> work;
   std::vector<Silence> silences;
+
+  /// Where one call took the time, only its own stack will do.
+  FrameId stack_of(Part part) const {
+    const Call& call = *longest[part];
+    const bool is_one_of_many = part == kMemory && 4 * (call.end - call.start) < time[part];
+    return call.stack == 0 && is_one_of_many ? any_stack[part] : call.stack;
+  }
 };
 
 class StepExplainer {
@@ -91,6 +100,8 @@ class StepExplainer {
       parts.time[part] += std::max<Nanos>(0, call->end - std::max(call->start, reached));
       reached = std::max(reached, call->end);
       ++parts.count[part];
+      if (call->stack != 0) parts.any_stack[part] = call->stack;
+      if (call->kernel != 0) parts.kernels.insert(call->kernel);
       const Call*& longest = parts.longest[part];
       if (longest == nullptr || call->end - call->start > longest->end - longest->start) longest = &*call;
       for (auto [work, last] = finder_.work_of.equal_range(call->correlation); work != last && call->correlation != 0;
@@ -105,6 +116,7 @@ class StepExplainer {
 
   void add_other_step(const StepParts& step, std::array<std::vector<Nanos>, StepParts::kParts>& times) {
     for (std::size_t part = 0; part < times.size(); ++part) times[part].push_back(step.time[part]);
+    usual_kernels_.insert(step.kernels.begin(), step.kernels.end());
     for (const auto& [name, time] : times_by_name(step)) usual_work_[name] = std::max(usual_work_[name], time);
   }
 
@@ -136,6 +148,11 @@ class StepExplainer {
     found_.cause = fmt::format("{} more on the GPU, where {} took {}{}", time_text(more),
                                short_work_name(process_, worst), time_text(times[worst.name]),
                                stack.place.empty() ? "" : (is_vulkan_ ? ", submitted" : ", launched") + stack.place);
+    // A block of `watch` lasts from one mark to the next, and so holds any time in which the card did other things.
+    const bool is_block = !is_vulkan_ && !process_.setting(notes::kTrigger).empty();
+    if (is_block && std::ranges::includes(usual_kernels_, slow.kernels))
+      found_.cause +=
+          "; other steps launch the same kernels, so their data was harder, or the card was shared or paused";
   }
 
   /// Engines compile, allocate and record on other threads than the one that submits, which then waits for them.
@@ -178,7 +195,7 @@ class StepExplainer {
     }
     const auto allocation = std::ranges::find(process_.allocations, call.correlation, &Allocation::correlation);
     if (allocation != process_.allocations.end()) what += " of " + bytes_text(allocation->bytes);
-    const std::string place = describe_stack(process_, call.stack).place;
+    const std::string place = describe_stack(process_, slow.stack_of(part)).place;
     return fmt::format("{} {}, {} {}{}{}", time_text(time), doing(part),
                        slow.count[part] == 1 ? "with" : "of which " + time_text(call.end - call.start) + " went to",
                        what, place.empty() ? "" : ",", place);
@@ -190,7 +207,7 @@ class StepExplainer {
                   : part == StepParts::kIdle    ? "wait-idle"
                   : part == StepParts::kDisplay ? "display"
                                                 : "driver-call";
-    found_.keep(describe_stack(process_, slow.longest[part]->stack));
+    found_.keep(describe_stack(process_, slow.stack_of(part)));
     found_.cause = call_text(slow, part, std::max(more, slow.longest[part]->end - slow.longest[part]->start));
   }
 
@@ -259,6 +276,7 @@ class StepExplainer {
   const Process& process_;
   bool is_vulkan_;
   StepCause& found_;
+  std::set<StringId> usual_kernels_;
   std::unordered_map<StringId, Nanos> usual_work_;  // the most that each name took in one of the other steps
 };
 

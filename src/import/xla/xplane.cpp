@@ -1,14 +1,13 @@
 // XLA's xplane.pb. Field numbers are those of tsl/profiler/protobuf/xplane.proto.
 #include <fmt/core.h>
 
-#include <protozero/pbf_reader.hpp>
-
 #include "base/errors.h"
 #include "base/text.h"
 #include "import/importer.h"
 #include "import/limits.h"
 #include "import/xla/builder.h"
 #include "trace/format.h"
+#include "trace/protobuf.h"
 
 namespace unstall {
 namespace {
@@ -32,28 +31,15 @@ namespace metadata {
 enum : std::uint8_t { key = 1, value = 2, name = 2 };
 }
 
-/// A field is a number or bytes. What has the other type than the schema says reads as 0 or as empty.
-struct Field {
-  std::uint32_t tag = 0;
-  std::uint64_t number = 0;
-  std::string_view bytes;
-};
+using protobuf::Field;
 
-/// Throws protozero::exception.
+struct DamagedMessage : std::exception {};
+
+/// Throws DamagedMessage.
 template <class Visit>
 void each_field(std::string_view message, Visit visit) {
-  for (protozero::pbf_reader reader(message.data(), message.size()); reader.next();) {
-    Field field{reader.tag()};
-    if (reader.wire_type() == protozero::pbf_wire_type::varint) {
-      field.number = reader.get_uint64();
-    } else if (reader.wire_type() == protozero::pbf_wire_type::length_delimited) {
-      const protozero::data_view view = reader.get_view();
-      field.bytes = {view.data(), view.size()};
-    } else {
-      reader.skip();
-    }
-    visit(field);
-  }
+  while (const std::optional<Field> field = protobuf::take_field(message)) visit(*field);
+  if (!message.empty()) throw DamagedMessage();
 }
 
 Field field_of(std::string_view message, std::uint32_t tag) {
@@ -140,7 +126,7 @@ class PlaneReader {
 /// The tag and the size that begin a field of the file, all of which hold bytes. `head` is left behind them.
 bool take_field_header(std::string_view& head, std::uint64_t& tag, std::uint64_t& size) {
   if (!format::take_varint(head, tag) || !format::take_varint(head, size)) return false;
-  const bool holds_bytes = (tag & 7U) == static_cast<unsigned>(protozero::pbf_wire_type::length_delimited);
+  const bool holds_bytes = (tag & 7U) == static_cast<unsigned>(protobuf::Type::bytes);
   tag >>= 3U;
   return holds_bytes;
 }
@@ -159,7 +145,7 @@ bool read_field(Input& input, XlaBuilder& builder, Warnings& warnings) {
   if (bytes.size() < size) return false;
   try {
     if (tag == space::plane) PlaneReader(bytes, builder).read();
-  } catch (const protozero::exception&) {
+  } catch (const DamagedMessage&) {
     warnings.add("damaged-table",
                  fmt::format("planes are damaged and were read in part, first at byte {}", input.offset()));
   }

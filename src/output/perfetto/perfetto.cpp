@@ -2,8 +2,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <fstream>
-#include <protozero/pbf_writer.hpp>
 
 #include "analysis/report/details.h"
 #include "base/replacement.h"
@@ -11,12 +11,13 @@
 #include "output/export.h"
 #include "trace/launches.h"
 #include "trace/names.h"
+#include "trace/protobuf.h"
 #include "trace/timed_tables.h"
 
 namespace unstall {
 namespace {
 
-using Message = protozero::pbf_writer;
+using protobuf::Message;
 using TrackId = std::uint64_t;
 
 namespace packet {
@@ -32,11 +33,11 @@ enum Type : std::uint8_t { begin = 1, end = 2, counter = 4 };
 
 void annotate(Message& slice, const char* key, const auto& value) {
   Message annotation(slice, event::annotation);
-  annotation.add_string(10, key);
+  annotation.add_bytes(10, key);
   if constexpr (std::is_integral_v<std::remove_cvref_t<decltype(value)>>) {
-    annotation.add_int64(4, static_cast<std::int64_t>(value));
+    annotation.add_number(4, static_cast<std::uint64_t>(value));
   } else {
-    annotation.add_string(6, printable(value));
+    annotation.add_bytes(6, printable(value));
   }
 }
 
@@ -44,27 +45,27 @@ class Writer {
  public:
   explicit Writer(std::ostream& out) : out_(out) {
     constexpr std::uint32_t kStateCleared = 1;
-    write([](Message& message) { message.add_uint32(packet::flags, kStateCleared); });
+    write([](Message& message) { message.add_number(packet::flags, kStateCleared); });
   }
 
   TrackId add_track(TrackId parent, const std::string& name, bool counts = false) {
     write([&](Message& message) {
       Message descriptor(message, packet::track);
-      descriptor.add_uint64(track::uuid, ++last_track_);
-      descriptor.add_string(track::name, printable(name));
-      if (parent != 0) descriptor.add_uint64(track::parent, parent);
-      if (counts) descriptor.add_message(track::counter, "", 0);
+      descriptor.add_number(track::uuid, ++last_track_);
+      descriptor.add_bytes(track::name, printable(name));
+      if (parent != 0) descriptor.add_number(track::parent, parent);
+      if (counts) descriptor.add_bytes(track::counter, "");
     });
     return last_track_;
   }
 
-  TrackId add_process(std::int32_t pid, const std::string& name) {
+  TrackId add_process(std::uint64_t pid, const std::string& name) {
     write([&](Message& message) {
       Message descriptor(message, packet::track);
-      descriptor.add_uint64(track::uuid, ++last_track_);
+      descriptor.add_number(track::uuid, ++last_track_);
       Message process(descriptor, track::process);
-      process.add_int32(1, pid);
-      process.add_string(6, printable(name));
+      process.add_number(1, pid);
+      process.add_bytes(6, printable(name));
     });
     return last_track_;
   }
@@ -73,20 +74,20 @@ class Writer {
                  const std::function<void(Message&)>& more) {
     constexpr std::uint32_t kNeedsState = 2;
     write([&](Message& message) {
-      message.add_uint64(packet::timestamp, static_cast<std::uint64_t>(std::max<Nanos>(time, 0)));
-      message.add_uint32(packet::flags, kNeedsState);
+      message.add_number(packet::timestamp, static_cast<std::uint64_t>(std::max<Nanos>(time, 0)));
+      message.add_number(packet::flags, kNeedsState);
       const std::size_t known = names_.size();
       const std::uint64_t id = names_.intern(name);
       if (names_.size() > known) {
         Message interned(message, packet::interned);
         Message entry(interned, 2);
-        entry.add_uint64(1, id);
-        entry.add_string(2, printable(name));
+        entry.add_number(1, id);
+        entry.add_bytes(2, printable(name));
       }
       Message body(message, packet::event);
-      body.add_enum(event::type, type);
-      body.add_uint64(event::track, on);
-      if (id != 0) body.add_uint64(event::name_id, id);
+      body.add_number(event::type, type);
+      body.add_number(event::track, on);
+      if (id != 0) body.add_number(event::name_id, id);
       if (more) more(body);
     });
   }
@@ -97,7 +98,7 @@ class Writer {
     {
       Message trace(bytes_);
       Message message(trace, 1);
-      message.add_uint32(packet::sequence, 1);
+      message.add_number(packet::sequence, 1);
       fill(message);
     }
     out_ << bytes_;
@@ -154,8 +155,7 @@ class ProcessWriter {
   ProcessWriter(Writer& writer, const Process& process, Nanos zero, std::size_t number)
       : writer_(writer), process_(process), zero_(zero), flows_(std::uint64_t{number + 1} << 32U) {
     const std::string label = process_label(process.rank, process.pid);
-    root_ = writer.add_process(static_cast<std::int32_t>(number + 1),
-                               process.program.empty() ? label : process.program + ", " + label);
+    root_ = writer.add_process(number + 1, process.program.empty() ? label : process.program + ", " + label);
   }
 
   void add_events() {
@@ -166,8 +166,9 @@ class ProcessWriter {
     for (const WarpSample& sample : process_.warps) {
       TrackId& id = counters[sample.device];
       if (id == 0) id = writer_.add_track(root_, fmt::format("GPU {} active warps an SM", sample.device), true);
-      writer_.add_event(id, sample.start - zero_, event::counter, "",
-                        [&](Message& body) { body.add_double(event::value, sample.hundredths / 100.0); });
+      writer_.add_event(id, sample.start - zero_, event::counter, "", [&](Message& body) {
+        body.add_fixed64(event::value, std::bit_cast<std::uint64_t>(sample.hundredths / 100.0));
+      });
     }
   }
 

@@ -142,14 +142,21 @@ class RemedySearch {
       }
     }
     // What compiles comes last, so that the others' trials start quickly. The type decides what a layout gains.
-    std::ranges::stable_sort(candidates_, {}, [](const Candidate& each) {
-      const int stage = each.name == "graph"                    ? 4
+    // A loader that starves the GPU hides every other gain.
+    const bool starves = share_left_by("workers") < share_left_by("half");
+    std::ranges::stable_sort(candidates_, {}, [&](const Candidate& each) {
+      const int stage = each.name == "workers" && starves       ? -1
+                        : each.name == "graph"                  ? 4
                         : each.name == "compile"                ? 3
                         : remedy_named(each.name).starts_slowly ? 2
                         : each.name == "half"                   ? 0
                                                                 : 1;
       return std::pair(stage, -each.stake);
     });
+  }
+
+  double share_left_by(const std::string& remedy) const {
+    return prospects_.predict ? prospects_.predict({remedy}).value_or(1) : 1;
   }
 
   /// With no recording to go by, each that fits the program is tried.
