@@ -13,9 +13,11 @@ macro(unstall_find_libraries)
   # Static, since the shared one needs libxml2 and ICU, which would add 34 MB to the wheel.
   find_path(ARCHIVE_HEADERS archive.h ${ARGN})
   find_library(ARCHIVE_ARCHIVE libarchive.a ${ARGN})
-  foreach(name lzma bz2 z nettle)
-    find_library(ARCHIVE_NEEDS_${name} ${name} ${ARGN})
-  endforeach()
+  if(NOT CONDA_FORGE)
+    foreach(name lzma bz2 z nettle)
+      find_library(ARCHIVE_NEEDS_${name} ${name} ${ARGN})
+    endforeach()
+  endif()
 endmacro()
 
 # pip cannot install system packages, so for it those that are missing are unpacked into the build folder.

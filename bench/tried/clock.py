@@ -12,7 +12,10 @@ STEPS = int(os.environ.get("STEPS", "100000"))
 
 
 class Clock:
-    """Prints the mean of the second half of STEPS steps. From the first on, it holds the lock on the file TURNS."""
+    """Prints the mean of the second half of STEPS steps.
+
+    After the first it adds a byte to the file TURNS and waits for the lock on it, which it keeps.
+    """
 
     def __init__(self) -> None:
         self.count, self.start = 0, 0.0
@@ -21,7 +24,9 @@ class Clock:
         self.count += 1
         if self.count == 1 and "TURNS" in os.environ:
             torch.cuda.synchronize()
-            fcntl.lockf(os.open(os.environ["TURNS"], os.O_WRONLY | os.O_APPEND), fcntl.LOCK_EX)
+            turns = os.open(os.environ["TURNS"], os.O_WRONLY | os.O_APPEND)
+            os.write(turns, b".")
+            fcntl.lockf(turns, fcntl.LOCK_EX)
         if self.count in (STEPS // 2, STEPS):
             torch.cuda.synchronize()
             self.start, before = time.perf_counter(), self.start
