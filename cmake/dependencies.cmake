@@ -33,6 +33,8 @@ if(SKBUILD AND APT_GET)
 endif()
 unstall_find_libraries(REQUIRED)
 include_directories(SYSTEM ${ISAL_HEADERS} ${DW_HEADERS} ${ZSTD_HEADERS})
+# Newer versions of fmt leave `format` out of core.h without this. In older ones, core.h compiles faster.
+add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE)
 # Before glibc 2.34 these are libraries of their own.
 link_libraries(Threads::Threads ${CMAKE_DL_LIBS} rt)
 add_library(libarchive INTERFACE)
