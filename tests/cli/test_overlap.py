@@ -38,7 +38,13 @@ def test_a_kernel_that_fails_its_trial_is_left_alone(flaw, reason):
     outcome = overlap(f"flaw={flaw} " + WARM)
     assert outcome.stats["redirected_launches"] == 0
     assert outcome.stderr.count(reason) == 1
-    assert "--overlap changed nothing" in outcome.stderr
+    assert "--overlap redirected nothing" in outcome.stderr
+
+
+def test_pinned_memory_among_the_arguments_matters_only_where_it_is_written():
+    assert overlap("pass-pinned " + WARM).stats["redirected_launches"] > 5 * PREFETCHED
+    writing = overlap("pass-pinned flaw=3 " + WARM)
+    assert (writing.stats["redirected_launches"], writing.stderr.count("it writes to pinned")) == (0, 1)
 
 
 def test_a_kernel_that_is_given_the_end_of_its_weights_is_left_alone():

@@ -15,17 +15,31 @@ CUdeviceptr table = 0;
 std::uint64_t expected = 0;
 std::uint64_t layers_counted = 0;
 std::uint64_t fourth_word = 0;
+CUdeviceptr pinned = 0;
 bool passes_end = false;
 long written_unseen = -1;  // the layer whose weights change through the table, just before their use
 
 void make_model(long layers) {
   for (CUdeviceptr* address : {&output, &counter, &table}) require(cuMemAlloc(address, 2 * kMiB));
+  if (pinned != 0) counter = pinned;
   require(cuMemcpyHtoD(output + kCell, &counter, sizeof counter));
   for (long i = 0; i < layers; ++i) allocate(16);
 }
 
+void map_pinned(long /*unused*/) {
+  const CUmemAllocationProp on_host{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                    .location = {CU_MEM_LOCATION_TYPE_HOST_NUMA}};
+  const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  CUmemGenericAllocationHandle handle = 0;
+  require(cuMemCreate(&handle, 2 * kMiB, &on_host, 0));
+  require(cuMemAddressReserve(&pinned, 2 * kMiB, 0, 0, 0));
+  require(cuMemMap(pinned, 2 * kMiB, 0, handle, 0));
+  require(cuMemSetAccess(pinned, 2 * kMiB, &access, 1));
+}
+
 void run_layer(Buffer& weights, CUstream stream) {
-  launch(kLayer, {weights.address, weights.bytes, output, passes_end ? weights.address + weights.bytes : fourth_word},
+  launch(kLayer,
+         {weights.address, weights.bytes, output, passes_end ? weights.address + weights.bytes : pinned + fourth_word},
          stream, kLayerMicroseconds);
   const auto flaw = static_cast<LayerFlaw>(fourth_word);
   if (flaw == LayerFlaw::writes_weights) ++weights.value;
@@ -105,6 +119,7 @@ int main(int count, char** words) {
                          {"steps-on-new-stream", [](long steps) { run_steps(steps, new_stream()); }},
                          {"flaw", [](long flaw) { fourth_word = flaw; }},
                          {"pass-end", [](long) { passes_end = true; }},
+                         {"pass-pinned", map_pinned},
                          {"table", fill_table},
                          {"write-unseen-in-loop", [](long every) { written_unseen = every; }},
                          {"add", [](long) { add_on(nullptr); }},

@@ -11,6 +11,8 @@ namespace {
 /// Chosen: host RAM for this much takes about a second to set up.
 constexpr Bytes kMostSaved = 2 * kGiB;
 
+constexpr Bytes kMostForeign = 256 * kMiB;
+
 constexpr const char* kCouldNotTry = "it could not be tried out";
 
 [[noreturn]] void end_program_after_trial(const char* what) {
@@ -26,6 +28,28 @@ RedirectTrial::~RedirectTrial() {
   if (ended_ != nullptr) cuda_.cuEventDestroy(ended_);
 }
 
+/// cuBLAS's arguments hold such addresses even where the program uses none.
+bool RedirectTrial::note_foreign(Address word) {
+  Address start = 0;
+  std::size_t bytes = 0;
+  unsigned is_managed = 0;
+  if (cuda_.cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, word) != CUDA_SUCCESS ||
+      cuda_.cuPointerGetAttribute(&bytes, CU_POINTER_ATTRIBUTE_RANGE_SIZE, word) != CUDA_SUCCESS ||
+      cuda_.cuPointerGetAttribute(&is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, word) != CUDA_SUCCESS)
+    return false;
+  foreign_[start] = bytes;
+  return is_managed == 0 && bytes <= kMostForeign;
+}
+
+std::optional<std::vector<std::string>> RedirectTrial::read_foreign() const {
+  std::vector<std::string> contents;
+  for (const auto& [start, bytes] : foreign_) {
+    if (cuda_.cuMemcpyDtoH(contents.emplace_back(bytes, '\0').data(), start, bytes) != CUDA_SUCCESS)
+      return std::nullopt;
+  }
+  return contents;
+}
+
 /// Makes room for a copy of each chunk that the arguments name, but for the allocation that is redirected.
 RedirectTrial::Verdict RedirectTrial::prepare(Address source) {
   for (const Address word : subject_.words) {
@@ -35,7 +59,7 @@ RedirectTrial::Verdict RedirectTrial::prepare(Address source) {
     } else if (const std::optional<AddressMap::Place> place = store_.addresses().find(word)) {
       saved_.try_emplace(place->chunk);
     } else if (unsigned type = 0; cuda_.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, word) == 0) {
-      return {.objection = "it is given pinned, managed or other memory that unstall does not place"};
+      if (!note_foreign(word)) return {.objection = "it is given managed memory, or much that unstall does not place"};
     }
   }
   Bytes bytes = 0;
@@ -98,7 +122,8 @@ void RedirectTrial::launch_again_as_it_was(const Digests& before) {
 
 RedirectTrial::Verdict RedirectTrial::compare_runs(Redirect redirect) {
   const std::optional<Digests> before = digests();
-  if (!before || !copy_saved(false)) return {.objection = kCouldNotTry};
+  const auto foreign = read_foreign();
+  if (!before || !foreign || !copy_saved(false)) return {.objection = kCouldNotTry};
   const CUresult launched = subject_.launch(std::nullopt);
   if (launched != CUDA_SUCCESS) return {launched, kCouldNotTry};
   if (!comes_to_rest()) return {launched, "it did not end in time", true};
@@ -106,6 +131,8 @@ RedirectTrial::Verdict RedirectTrial::compare_runs(Redirect redirect) {
   if (!expected) return {launched, kCouldNotTry};
   if (!is_saved_or_same(*before, *expected))
     return {launched, "it writes to that argument, or to memory that its arguments do not name", true};
+  // Not final, since the writer may be a thread of the host.
+  if (read_foreign() != foreign) return {launched, "it writes to pinned or other memory that unstall does not place"};
   if (expected == before) return {launched, "it changed no memory, so there was nothing to compare"};
 
   std::optional<Digests> found;

@@ -13,8 +13,8 @@ struct Redirect {
 /// Finds out whether a kernel writes the same bits when it reads a copy of one allocation. It runs the launch as it is,
 /// puts back what that wrote, and runs it redirected. Whatever the verdict, memory ends as after one plain launch.
 ///
-/// Only the store's chunks can be put back. So there is no second run where the arguments name other memory, or the
-/// first run wrote a chunk that they do not name. A write to a `__device__` variable cannot be seen, and happens twice.
+/// Only the store's chunks can be put back. So there is no second run where the first changed other memory that the
+/// arguments name, or a chunk that they do not. A write to a `__device__` variable cannot be seen, and happens twice.
 class RedirectTrial {
  public:
   struct Subject {
@@ -43,6 +43,8 @@ class RedirectTrial {
  private:
   using Digests = std::map<ChunkId, std::uint64_t>;
 
+  bool note_foreign(Address word);
+  std::optional<std::vector<std::string>> read_foreign() const;
   Verdict prepare(Address source);
   Verdict compare_runs(Redirect redirect);
   std::optional<Digests> digests();
@@ -58,6 +60,7 @@ class RedirectTrial {
   const Subject& subject_;
   CUevent ended_ = nullptr;
   std::map<ChunkId, std::optional<Backing>> saved_;
+  std::map<Address, Bytes> foreign_;  // what the arguments name outside the store
 };
 
 }  // namespace unstall::spill

@@ -83,7 +83,7 @@ Work digest(const std::array<std::uint64_t, 4>& words, int device, Operation ope
 Work layer(const CUgraphNode_st& kernel, int device, Operation operation) {
   const Range weights{kernel.words[0], kernel.words[1]};
   const Range output{kernel.words[2], kCell};
-  const auto flaw = static_cast<LayerFlaw>(kernel.words[3]);
+  const auto flaw = static_cast<LayerFlaw>(kernel.words[3] % kCell);  // it may be added to an address
   const auto compute = [=] {
     std::uint64_t sum = flaw == LayerFlaw::uses_address ? weights.address : 0;
     each_cell(weights, device, [&](std::uint64_t& cell) { sum += flaw == LayerFlaw::writes_weights ? ++cell : cell; });

@@ -321,9 +321,16 @@ CUresult cuMemSetAccess(CUdeviceptr address, std::size_t bytes, const CUmemAcces
 CUresult cuPointerGetAttribute(void* out, CUpointer_attribute which, CUdeviceptr address) {
   const Inside inside;
   const auto found = holder(address);
-  if (found == memory.mappings.end() || which != CU_POINTER_ATTRIBUTE_MEMORY_TYPE) return CUDA_ERROR_INVALID_VALUE;
-  *static_cast<unsigned*>(out) = found->second.memory->device == kHost ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
-  return CUDA_SUCCESS;
+  if (found == memory.mappings.end()) return CUDA_ERROR_INVALID_VALUE;
+  const auto give = [out]<class Value>(Value value) { return *static_cast<Value*>(out) = value, CUDA_SUCCESS; };
+  switch (which) {
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+      return give(found->second.memory->device == kHost ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return give(found->first);
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return give(found->second.memory->bytes);
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED: return give(0U);
+    default: return CUDA_ERROR_INVALID_VALUE;
+  }
 }
 
 CUresult cuMemGetAddressRange(CUdeviceptr* base, std::size_t* bytes, CUdeviceptr address) {
