@@ -23,6 +23,15 @@ def test_prefetched_weights_are_spread_over_the_loop_and_nothing_else_moves():
     assert "--overlap copied another" in long.stderr
 
 
+@pytest.mark.parametrize("weight", [6, 7, 8])
+def test_a_stale_pointer_does_not_make_a_weight_be_copied_again_and_again(weight):
+    """Of any three weights in a row, one is chosen at first."""
+    stack = {"vram": "2400M", "program": str(BUILD / "fake/fake_stack_program"), "FAKE_VRAM_MIB": "4096"}
+    stats = spill(f"model=12 stale={weight} steps=25", "--overlap", **stack).stats
+    assert stats["redirected_launches"] > 150
+    assert stats["prefetched_bytes"] <= (stats["redirected_launches"] + 15) * 128 * MIB
+
+
 def test_nothing_is_redirected_without_the_flag():
     outcome = spill(WARM + "verify", vram="198M", program=PROGRAM)
     assert (outcome.stats["redirected_launches"], outcome.stats["prefetched_bytes"]) == (0, 0)

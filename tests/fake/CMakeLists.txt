@@ -35,7 +35,7 @@ target_include_directories(fake_table PUBLIC ${PROJECT_BINARY_DIR}/generated/shi
 set_target_properties(fake_table PROPERTIES OUTPUT_NAME cuda SUFFIX .so.table)
 
 foreach(name program memory_program code_program hazard_program sharing_program table_program lifetime_program
-        layers_program)
+        layers_program stack_program)
   add_executable(fake_${name} ${name}.cpp)
   if(name STREQUAL table_program)
     target_link_libraries(fake_${name} PRIVATE fake_table)
@@ -45,7 +45,7 @@ foreach(name program memory_program code_program hazard_program sharing_program 
 endforeach()
 set_target_properties(fake_hazard_program PROPERTIES ENABLE_EXPORTS ON)
 target_compile_options(fake_program PRIVATE -g)
-foreach(name memory_program hazard_program sharing_program table_program layers_program)
+foreach(name memory_program hazard_program sharing_program table_program layers_program stack_program)
   target_compile_definitions(fake_${name} PRIVATE FAKE_FOLDER="${PROJECT_BINARY_DIR}/fake")
   target_compile_options(fake_${name} PRIVATE -O0 -Wno-deprecated-declarations)
   target_link_libraries(fake_${name} PRIVATE unstall::unstall)

@@ -5,7 +5,9 @@
 
 #include <cstdint>
 #include <ctime>
+#include <numeric>
 #include <string_view>
+#include <vector>
 
 namespace fake {
 
@@ -52,6 +54,19 @@ enum class LayerFlaw : std::uint64_t {
   writes_weights,    // adds 1 to each
   counts_elsewhere,  // adds 1 at the address in the output's second cell
 };
+
+// These work the first cell of a result out from those of two operands. A product rereads both, as a layer does.
+constexpr std::string_view kProduct = "product";  // first, second, result, pack_sizes; one of size 0 is unused
+constexpr std::string_view kElementwise = "elementwise";
+constexpr std::uint64_t kSizeLimit = 1000;
+constexpr std::uint64_t pack_sizes(std::uint64_t first_mib, std::uint64_t second_mib, std::uint64_t result_mib) {
+  return first_mib + kSizeLimit * (second_mib + kSizeLimit * result_mib);
+}
+
+inline std::uint64_t combined(const std::vector<std::uint64_t>& operands) {
+  return std::accumulate(operands.begin(), operands.end(), std::uint64_t{1},
+                         [](std::uint64_t so_far, std::uint64_t cell) { return so_far * 31 + cell; });
+}
 
 /// From now on, calls that make, map or copy memory fail at random.
 void fail_one_call_in(unsigned odds);

@@ -10,7 +10,8 @@ namespace {
 
 // All chosen, not measured.
 constexpr Bytes kBudgetOverBuffer = 8;
-constexpr int kMostTrials = 8;         // of one kernel
+constexpr int kMostTrials = 8;  // of one kernel
+constexpr int kMostSpoiltUses = 2;
 constexpr Tick kTurnsPerReview = 2;    // also the turns after which a plan that is not used ends
 constexpr Tick kTurnsOfGoodPlan = 32;  // a plan that ends sooner doubles the pause before the next
 constexpr Tick kLongestPauseInTurns = 1024;
@@ -101,8 +102,10 @@ bool Overlap::redirect(Kernel& kernel, Address from, std::size_t index) {
   const bool is_verified = known.verified.contains(slots);
   if (!is_verified && !known.reread_slots.contains(slots.front())) return false;
   const auto has_moved = [&](ChunkId id) { return !store_.policy(device_)->is_prefetched(id); };
+  // Other launches name it in every turn, if only by a stale pointer, so that it is copied three or four times a use.
+  const bool is_spoilt = allocation.spoilt_uses >= kMostSpoiltUses;
   // A kernel may compare two addresses in one allocation, as with the start and the end of an array.
-  if (has_other_address || known.refused || std::ranges::any_of(allocation.chunks, has_moved)) {
+  if (has_other_address || is_spoilt || known.refused || std::ranges::any_of(allocation.chunks, has_moved)) {
     exclude(from);
     return true;
   }

@@ -78,7 +78,10 @@ void Prefetcher::before_launch(CUfunction function, CUstream stream) {
 }
 
 void Prefetcher::drop_copy(std::size_t index) {
-  if (Buffer* buffer = holder_of(index)) buffer->holds.reset();
+  if (Buffer* buffer = holder_of(index)) {
+    buffer->holds.reset();
+    allocations_[index].was_dropped = true;
+  }
 }
 
 /// The copy follows the stream's work so far, which includes whatever read the buffer or wrote the allocation.
@@ -122,7 +125,9 @@ Prefetcher::Loan Prefetcher::lend(std::size_t index, CUstream stream) {
   if (const Failure failure = buffer->untried.empty() ? Failure::none : check(*buffer); failure != Failure::none)
     return {.failure = failure};
   if (cuda_.cuStreamWaitEvent(stream, buffer->filled, 0) != CUDA_SUCCESS) return {.failure = Failure::driver};
-  if (Allocation& allocation = allocations_[index]; ++allocation.uses % kUsesPerCheck == 0) {
+  Allocation& allocation = allocations_[index];
+  allocation.spoilt_uses = std::exchange(allocation.was_dropped, false) ? allocation.spoilt_uses + 1 : 0;
+  if (++allocation.uses % kUsesPerCheck == 0) {
     allocation.harmless.clear();
     allocation.is_recheck = true;
   }

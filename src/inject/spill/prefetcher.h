@@ -19,6 +19,8 @@ class Prefetcher {
     std::uint64_t uses = 0;
     std::set<CUfunction> harmless;  // have run between a copy and its use, and left the allocation as it was
     bool is_recheck = false;        // those were forgotten, to be checked anew
+    bool was_dropped = false;       // a copy of it, since its last use
+    int spoilt_uses = 0;            // the latest ones in a row before which that happened
   };
 
   Prefetcher(const driver::Cuda& cuda, Store& store, Standstill& standstill, Stats& stats)

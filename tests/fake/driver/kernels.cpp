@@ -34,7 +34,8 @@ constexpr std::string_view kDigest = "unstall_digest";
 
 bool has_arguments(std::string_view name) {
   return name == kAdd || name == kAddThrough || name == kRead || name == kCheck || name == "hold" || name == "chase" ||
-         name == "sweep" || name == "multiply" || name == kCompare || name == kDigest || name == kLayer;
+         name == "sweep" || name == "multiply" || name == kCompare || name == kDigest || name == kLayer ||
+         name == kProduct || name == kElementwise;
 }
 
 std::vector<Range> ranges_of(const CUgraphNode_st& kernel, int device) {
@@ -103,6 +104,25 @@ Work layer(const CUgraphNode_st& kernel, int device, Operation operation) {
       .effect = compute};
 }
 
+Work combination(const CUgraphNode_st& kernel, int device, Operation operation) {
+  Work work{.duration = std::uint64_t{kernel.microseconds} * 1000, .operation = operation};
+  std::vector<Range> ranges;
+  for (std::uint64_t index = 0, sizes = kernel.words[3]; index < 3; ++index, sizes /= kSizeLimit) {
+    if (sizes % kSizeLimit == 0) continue;
+    ranges.push_back({kernel.words.at(index), sizes % kSizeLimit << 20U});
+    const std::uint64_t passes = kernel.name == kProduct && index < 2 ? kLayerPasses : 1;
+    work.duration += passes * bytes_on_host(ranges.back()) / kLinkBytesPerNs;
+  }
+  work.touches = [=] { return ranges; };
+  work.effect = [=] {
+    std::vector<std::uint64_t> cells;
+    for (const Range& operand : std::span(ranges).first(ranges.size() - 1))
+      each_cell({operand.address, kCell}, device, [&](std::uint64_t& cell) { cells.push_back(cell); });
+    each_cell({ranges.back().address, kCell}, device, [&](std::uint64_t& cell) { cell = combined(cells); });
+  };
+  return work;
+}
+
 void submit(const CUgraphNode_st& kernel, CUstream stream, std::uint32_t correlation) {
   if (run_probe_kernel(kernel.name, kernel.words, stream)) return;
   Work work{.duration = std::uint64_t{kernel.microseconds} * 1000,
@@ -113,6 +133,8 @@ void submit(const CUgraphNode_st& kernel, CUstream stream, std::uint32_t correla
     work = digest(kernel.words, device_of(current_context()), work.operation);
   } else if (kernel.name == kLayer) {
     work = layer(kernel, device_of(current_context()), work.operation);
+  } else if (kernel.name == kProduct || kernel.name == kElementwise) {
+    work = combination(kernel, device_of(current_context()), work.operation);
   } else if (has_arguments(kernel.name)) {
     const int device = device_of(current_context());
     const std::uint64_t passes = kernel.name == kRead ? kernel.words[2] : 1;
