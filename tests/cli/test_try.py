@@ -42,6 +42,11 @@ def test_gains_add_up_and_losses_are_left_out(steps):
     assert found["edits"][0] == {"remedy": "half", "source": "train.py:7", "line": "model(x)", "how": "Add half"}
 
 
+def test_a_loader_that_starves_the_gpu_is_mended_first():
+    assert search("half=0.5 workers=0.5")[0]["best"] == ["half", "workers"]
+    assert search("half=0.5 workers=0.5 starves")[0]["best"] == ["workers", "half"]
+
+
 def test_what_breaks_the_program_is_rejected_with_its_reason_and_log():
     found, trials = search("half=nan tf32=drift attention=crash pin=0.5")
     assert found["best"] == ["pin"]

@@ -36,6 +36,7 @@ def the_slowest():
         ("allocate", "allocation", "cuMemAlloc of 64"),
         ("kernel", "gpu", "rebuild_tree took 150"),
         ("usual_kernel", "gpu", "the card was shared or paused"),
+        ("slow_launch", "driver-call", "may have waited for a CPU"),
     ],
 )
 def test_a_stall_is_caught_and_named(loop, stall, kind, named):

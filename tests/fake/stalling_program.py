@@ -12,9 +12,9 @@ cuda = ctypes.CDLL(sys.argv[1])
 KERNELS = {}
 
 
-def launch(name, microseconds, blocks=64):
+def launch(name, microseconds, blocks=64, depth=1):
     kernel = KERNELS.setdefault(name, ctypes.c_char_p(name.encode()))
-    cuda.cuLaunchKernel(kernel, blocks, 1, 1, 256, 1, 1, microseconds, None, None, None)
+    cuda.cuLaunchKernel(kernel, blocks, 1, depth, 256, 1, 1, microseconds, None, None, None)
 
 
 def model(size=1):
@@ -82,6 +82,10 @@ def kernel():
 
 def usual_kernel():
     launch("mix", 150_000)
+
+
+def slow_launch():
+    launch("mix", 400, depth=150)
 
 
 def hang():

@@ -1,6 +1,7 @@
 """Stands in for a program under the hook, on the fake driver: DRIVER STEPS [REMEDY=EFFECT]...
 
-An effect is a factor for the step's time, or one of nan, drift, crash and hang. `saves` writes a checkpoint each step.
+An effect is a factor for the step's time, or one of nan, drift, crash and hang. `saves` writes a checkpoint each step,
+and `starves` waits for data.
 """
 
 import ctypes
@@ -28,6 +29,11 @@ def save():
         file.write("end")
 
 
+class DataLoader:
+    def __next__(self):
+        time.sleep(0.01)
+
+
 def main():
     tell("framework", "torch")
     for remedy in EFFECTS.keys() & {*APPLIED, *os.environ["UNSTALL_SURVEY"].split(",")}:
@@ -45,6 +51,8 @@ def main():
             raise RuntimeError("no kernel for that type")
         if step == 2 and "hang" in effects:
             time.sleep(300)
+        if "starves" in EFFECTS:
+            next(DataLoader())
         cuda.cuLaunchKernel(KERNEL, 64, 1, 1, 256, 1, 1, 2000, None, None, None)
         cuda.cuCtxSynchronize()
         if "saves" in EFFECTS:

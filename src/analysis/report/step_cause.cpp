@@ -209,6 +209,9 @@ class StepExplainer {
                                                 : "driver-call";
     found_.keep(describe_stack(process_, slow.stack_of(part)));
     found_.cause = call_text(slow, part, std::max(more, slow.longest[part]->end - slow.longest[part]->start));
+    // A call lasts for as long as its thread is kept waiting, whatever it does itself.
+    if (part == StepParts::kCalls && !is_vulkan_ && usual_kernels_.contains(slow.longest[part]->kernel))
+      found_.cause += "; other steps launch it too, so the thread may have waited for a CPU or for the driver's lock";
   }
 
   /// Each sample stands for the time around it. A collection stops all threads, so any thread's sample of one counts.

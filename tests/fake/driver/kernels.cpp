@@ -29,6 +29,7 @@ auto& graphs = *new std::list<CUgraph_st>;
 auto& captures = *new std::map<CUstream, CUgraph>;
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
+constexpr unsigned kDepthOfASlowCall = 150;  // a launch of such a grid holds its thread for as many milliseconds
 constexpr std::string_view kCompare = "unstall_compare";
 constexpr std::string_view kDigest = "unstall_digest";
 
@@ -155,7 +156,7 @@ void fake::disturb_captures(bool relaxable) {
   for (const auto& [stream, graph] : captures) graph->spoilt = true;
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned /*y*/, unsigned /*z*/, unsigned /*x*/,
+CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned /*y*/, unsigned depth, unsigned /*x*/,
                         unsigned /*y*/, unsigned /*z*/, unsigned microseconds, CUstream stream, void** arguments,
                         void** extra) {
   CUgraphNode_st kernel{reinterpret_cast<const char*>(function), blocks, microseconds};
@@ -163,6 +164,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned /*y*/, un
     kernel.words.at(i) =
         *(arguments != nullptr ? static_cast<std::uint64_t*>(arguments[i]) : static_cast<std::uint64_t*>(extra[1]) + i);
   const auto launch = [&](std::uint32_t correlation) {
+    if (depth == kDepthOfASlowCall) wait_until(now() + 150'000'000);
     const Inside inside;
     if ((kernel.name == kCompare || kernel.name == kDigest) && should_fail()) return CUDA_ERROR_OUT_OF_MEMORY;
     note_first_launch(function);
