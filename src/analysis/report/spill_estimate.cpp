@@ -10,7 +10,7 @@
 namespace unstall {
 namespace {
 
-/// The costliest program measured on an H200, training with LoRA, lost the time of 5 crossings in each step.
+/// Three training programs on an H200 lost the time of 3 to 6 crossings in each step.
 constexpr Nanos kMostCrossings = 6;
 
 /// One allocation of more than this share of the card is a pool that was sized by the card, as JAX's three quarters
