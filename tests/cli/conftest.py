@@ -14,8 +14,10 @@ UNSTALL = str(BUILD / "bin/unstall")
 DATA = ROOT / "tests/data"
 CUPTI = str(BUILD / "fake/cupti/libcupti.so.13")
 
-# A shell ignores SIGINT in its background jobs, and the programs under test would inherit that.
+# A shell ignores SIGINT in its background jobs, and nohup SIGHUP. The programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 def run(*words, env=None, **options):
