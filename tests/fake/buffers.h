@@ -27,13 +27,13 @@ inline std::map<CUdeviceptr, Buffer> last_cells;  // of the buffers in which tha
 inline bool failures_expected = false;
 
 inline void launch(std::string_view kernel, std::array<std::uint64_t, 4> words, CUstream stream = nullptr,
-                   unsigned microseconds = 30) {
+                   unsigned microseconds = 30, unsigned blocks = 1) {
   std::array<void*, 4> arguments{words.data(), &words[1], &words[2], &words[3]};
   std::size_t bytes = sizeof words;
   std::array<void*, 5> block{CU_LAUNCH_PARAM_BUFFER_POINTER, words.data(), CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes};
   const bool as_block = kernel == kRead;
   // The grid follows the size of the problem.
-  const auto blocks = static_cast<unsigned>(kernel == kRead ? words[2] + 1 : 1);
+  if (kernel == kRead) blocks = words[2] + 1;
   require(cuLaunchKernel(reinterpret_cast<CUfunction>(const_cast<char*>(kernel.data())), blocks, 1, 1, 1, 1, 1,
                          microseconds, stream, as_block ? nullptr : arguments.data(),
                          as_block ? block.data() : nullptr));

@@ -28,19 +28,19 @@ Array lazily(Array& array, std::uint64_t mib) {
   if (array.address != 0) return array;
   require(cuMemAlloc(&array.address, mib * kMiB));
   buffers.push_back({array.address, mib * kMiB});
-  launch(kAdd, {array.address, kCell, array.address, kOverwrite});
+  fill(array.address, kCell);
   array.mib = mib;
   return array;
 }
 
 void compute(std::string_view kernel, Array first, Array second, Array result) {
-  std::array<std::uint64_t, 4> words{first.address, second.address, result.address,
-                                     pack_sizes(first.mib, second.mib, result.mib)};
-  std::array<void*, 4> arguments{words.data(), &words[1], &words[2], &words[3]};
-  require(cuLaunchKernel(reinterpret_cast<CUfunction>(const_cast<char*>(kernel.data())), result.mib, 1, 1, 1, 1, 1,
-                         kernel == kProduct ? kProductMicroseconds : kElementwiseMicroseconds, nullptr,
-                         arguments.data(), nullptr));
+  launch(kernel, {first.address, second.address, result.address, pack_sizes(first.mib, second.mib, result.mib)},
+         nullptr, kernel == kProduct ? kProductMicroseconds : kElementwiseMicroseconds, result.mib);
 }
+
+Array narrow(std::size_t index) { return {lazily(between, kWide).address + index * kNarrow * kMiB, kNarrow}; }
+
+void make_stale(long weight) { stale.address = weights.at(weight).address; }
 
 void make_model(long blocks) {
   weights.resize(2 * blocks);
@@ -52,9 +52,6 @@ void run_steps(long steps) {
     Array x = lazily(input, kNarrow);
     std::uint64_t expected = input.address;
     for (std::size_t block = 0; block < weights.size() / 2; ++block) {
-      const auto narrow = [](std::size_t index) {
-        return Array{lazily(between, kWide).address + index * kNarrow * kMiB, kNarrow};
-      };
       compute(kProduct, weights[2 * block], x, lazily(inside[0], kWide));
       lazily(workspace, kNarrow);
       compute(kElementwise, inside[0], stale, lazily(inside[1], kWide));
@@ -74,8 +71,5 @@ void run_steps(long steps) {
 int main(int count, char** words) {
   enter_device(0);
   return run_script(count, words,
-                    with_buffer_commands({{"model", make_model}, {"steps", run_steps}, {"stale", [](long index) {
-                                                                                          stale.address =
-                                                                                              weights.at(index).address;
-                                                                                        }}}));
+                    with_buffer_commands({{"model", make_model}, {"steps", run_steps}, {"stale", make_stale}}));
 }

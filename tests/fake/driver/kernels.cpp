@@ -164,7 +164,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned /*y*/, un
     kernel.words.at(i) =
         *(arguments != nullptr ? static_cast<std::uint64_t*>(arguments[i]) : static_cast<std::uint64_t*>(extra[1]) + i);
   const auto launch = [&](std::uint32_t correlation) {
-    if (depth == kDepthOfASlowCall) wait_until(now() + 150'000'000);
+    if (depth == kDepthOfASlowCall) wait_until(now() + std::uint64_t{depth} * 1'000'000);
     const Inside inside;
     if ((kernel.name == kCompare || kernel.name == kDigest) && should_fail()) return CUDA_ERROR_OUT_OF_MEMORY;
     note_first_launch(function);
