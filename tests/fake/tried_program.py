@@ -4,7 +4,6 @@ An effect is a factor for the step's time, or one of nan, drift, crash and hang.
 and `starves` waits for data.
 """
 
-import atexit
 import ctypes
 import itertools
 import os
@@ -44,8 +43,6 @@ def main():
     for effect in effects:
         step_us *= float(effect) if effect[0].isdigit() else 1
     cuda.cuInit(0)
-    if "starves" in EFFECTS:
-        atexit.register(time.sleep, 0.4)  # As PyTorch takes to end. The recorder writes the last steps meanwhile.
     if "child" in EFFECTS and os.fork() == 0:
         os.setsid()
         os.execvp("sh", ["sh", "-c", "trap '' INT TERM; echo $$ >> children; exec sleep 300"])

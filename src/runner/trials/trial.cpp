@@ -27,6 +27,7 @@ constexpr Nanos kLongestMeasurement = 8 * kSecond;
 constexpr Nanos kLongStep = 200 * kMillisecond;
 constexpr Nanos kWaitForAnUpdate = 30 * kSecond;  // in a program that has an optimizer
 
+constexpr Nanos kTimeToWriteSteps = 400 * kMillisecond;
 constexpr Nanos kPatience = 20 * kSecond;
 constexpr Nanos kPatienceWithACompiler = 900 * kSecond;
 
@@ -159,6 +160,8 @@ TrialRun run_trial(TrialGround& ground, const std::vector<std::string>& command,
   run.pace = pace_of(stepping.times);
   const Nanos at_pace = run.pace.step * std::ssize(stepping.times);
   run.start_up = std::max<Nanos>(0, stepping.last_end - start - at_pace);
+  // Python ends by raising SIGINT again, past the exit handler in which the recorder writes its last steps.
+  if (!plan.recorder.empty() && run.end == TrialRun::End::measured) ground.pause(kTimeToWriteSteps);
   // The pace of steps that are being interrupted does not count.
   process.end([&] {
     const Stepping now = look();
