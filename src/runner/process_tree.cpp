@@ -28,6 +28,15 @@ std::optional<ProcessState> state_of_process(pid_t pid) {
                       static_cast<pid_t>(std::strtol(fields[1].c_str(), nullptr, 10)), fields[kStackStart]};
 }
 
+std::optional<Nanos> time_without_a_cpu(pid_t process, pid_t thread) {
+  Nanos ran = 0;
+  Nanos waited = 0;
+  std::uint64_t turns = 0;  // stays 0 in a kernel that keeps no such statistics
+  std::ifstream("/proc/" + std::to_string(process) + "/task/" + std::to_string(thread) + "/schedstat") >> ran >>
+      waited >> turns;
+  return turns == 0 ? std::nullopt : std::optional(waited);
+}
+
 std::vector<pid_t> descendants() {
   std::multimap<pid_t, pid_t> children;
   std::error_code error;

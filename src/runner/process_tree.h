@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "base/time.h"
+
 namespace unstall {
 
 struct ProcessState {
@@ -18,6 +20,9 @@ struct ProcessState {
 };
 
 std::optional<ProcessState> state_of_process(pid_t pid);
+
+/// For how long the thread has been ready to run and not running, since it began.
+std::optional<Nanos> time_without_a_cpu(pid_t process, pid_t thread);
 
 /// All that run below this process, parents before their children.
 std::vector<pid_t> descendants();

@@ -41,6 +41,7 @@ constexpr std::string_view kFocusEnd = "watch.end";      // likewise, on the hos
 constexpr std::string_view kFocusTime = "watch.time";    // how long that took, until the GPU had finished
 constexpr std::string_view kUsualStep = "watch.usual";   // 0 where no steps were found
 constexpr std::string_view kStepNumber = "watch.step";   // from 1, in the whole run
+constexpr std::string_view kCpuWait = "watch.cpu_wait";  // more than in a usual step; absent where unknown
 constexpr std::string_view kStepRange = "step";          // the name of each step's range
 
 inline bool is_watched(const Process& process) { return !process.setting(kTrigger).empty(); }

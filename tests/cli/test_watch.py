@@ -36,7 +36,7 @@ def the_slowest():
         ("allocate", "allocation", "cuMemAlloc of 64"),
         ("kernel", "gpu", "rebuild_tree took 150"),
         ("usual_kernel", "gpu", "the card was shared or paused"),
-        ("slow_launch", "driver-call", "may have waited for a CPU"),
+        ("slow_launch", "driver-call", "the driver's lock"),
     ],
 )
 def test_a_stall_is_caught_and_named(loop, stall, kind, named):
@@ -47,6 +47,13 @@ def test_a_stall_is_caught_and_named(loop, stall, kind, named):
     assert named in moment["cause"] and moment["cause"] in result.stderr
     assert ("same kernels" in moment["cause"]) == (stall == "usual_kernel")
     assert 88 <= moment["step"] <= 90 and 5.1 < moment["usual_ms"] < 8
+
+
+@pytest.mark.skipif(not Path("/proc/self/schedstat").exists(), reason="the scheduler keeps no statistics")
+def test_a_wait_for_a_cpu_is_not_laid_on_the_program():
+    result = watch("waiting 120 crowd@90")
+    moment = the_slowest()
+    assert moment["kind"] == "cpu-wait" and "waiting for a CPU" in result.stderr, moment
 
 
 @pytest.mark.parametrize("loop", ["waiting", "ahead"])

@@ -5,6 +5,7 @@ import gc
 import os
 import random
 import signal
+import subprocess
 import sys
 import time
 
@@ -62,6 +63,19 @@ def crunch():
     until = time.monotonic() + 0.15
     while time.monotonic() < until:
         pass
+
+
+def crowd():
+    """Needs 20 ms of a CPU that eleven other processes want too."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(allowed)])
+    rivals = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(11)]
+    until = time.thread_time() + 0.02
+    while time.thread_time() < until:
+        pass
+    for rival in rivals:
+        rival.kill()
+    os.sched_setaffinity(0, allowed)
 
 
 def collect():

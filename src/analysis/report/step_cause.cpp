@@ -43,8 +43,12 @@ struct StepParts {
 
 class StepExplainer {
  public:
-  StepExplainer(const CauseFinder& finder, StepCause& found)
-      : finder_(finder), process_(finder.process), is_vulkan_(notes::uses_vulkan(process_)), found_(found) {}
+  StepExplainer(const CauseFinder& finder, std::optional<Nanos> cpu_wait, StepCause& found)
+      : finder_(finder),
+        process_(finder.process),
+        is_vulkan_(notes::uses_vulkan(process_)),
+        cpu_wait_(cpu_wait),
+        found_(found) {}
 
   void explain_step(const Step& step, std::span<const Step> other_steps, Nanos delay, Nanos usual) {
     const StepParts slow = parts_in(step.begin, step.end);
@@ -55,7 +59,13 @@ class StepExplainer {
     // Calls and waits are long when the GPU is late, so it is asked first.
     auto part = static_cast<StepParts::Part>(std::ranges::max_element(more) - more.begin());
     if (2 * more[StepParts::kGpu] >= delay) part = StepParts::kGpu;
-    if (4 * more[part] < delay || 10 * delay < usual) {
+    const Nanos cpu_wait = 10 * delay < usual ? 0 : std::min(cpu_wait_.value_or(0), delay);
+    // A thread that spins in a wait for the GPU loses nothing by sharing its CPU.
+    const bool awaited_gpu = part == StepParts::kGpu && 2 * more[StepParts::kWaits] >= delay;
+    if (!awaited_gpu && 4 * cpu_wait >= 3 * delay) {
+      found_.kind = "cpu-wait";
+      found_.cause = time_text(cpu_wait) + " waiting for a CPU: the host is overloaded, or the container is throttled";
+    } else if (4 * more[part] < delay || 10 * delay < usual) {
       found_.cause = 10 * delay < usual ? "it is no slower than the usual step"
                                         : "no one part of it took much longer than in the other steps";
     } else if (part == StepParts::kGpu) {
@@ -68,6 +78,8 @@ class StepExplainer {
     } else {
       blame_call(slow, part, more[part]);
     }
+    if (found_.kind != "cpu-wait" && 4 * cpu_wait >= delay)
+      found_.cause += "; it also waited " + time_text(cpu_wait) + " for a CPU";
     for (const StepParts::Part other : {StepParts::kLoading, StepParts::kMemory}) {
       if (other != part && slow.count[other] != 0 && median(others[other]) == 0)
         found_.notes.push_back("Unlike the others, it also spent " + call_text(slow, other, slow.time[other]) + ".");
@@ -211,7 +223,8 @@ class StepExplainer {
     found_.cause = call_text(slow, part, std::max(more, slow.longest[part]->end - slow.longest[part]->start));
     // A call lasts for as long as its thread is kept waiting, whatever it does itself.
     if (part == StepParts::kCalls && !is_vulkan_ && usual_kernels_.contains(slow.longest[part]->kernel))
-      found_.cause += "; other steps launch it too, so the thread may have waited for a CPU or for the driver's lock";
+      found_.cause += fmt::format("; other steps launch it too, so the thread may have waited for {}the driver's lock",
+                                  cpu_wait_ ? "" : "a CPU or for ");
   }
 
   /// Each sample stands for the time around it. A collection stops all threads, so any thread's sample of one counts.
@@ -278,6 +291,7 @@ class StepExplainer {
   const CauseFinder& finder_;
   const Process& process_;
   bool is_vulkan_;
+  std::optional<Nanos> cpu_wait_;
   StepCause& found_;
   std::set<StringId> usual_kernels_;
   std::unordered_map<StringId, Nanos> usual_work_;  // the most that each name took in one of the other steps
@@ -301,9 +315,10 @@ CauseFinder::CauseFinder(const Process& of) : process(of) {
   }
 }
 
-StepCause CauseFinder::explain(const Step& slow, std::span<const Step> others, Nanos time, Nanos usual) const {
+StepCause CauseFinder::explain(const Step& slow, std::span<const Step> others, Nanos time, Nanos usual,
+                               std::optional<Nanos> cpu_wait) const {
   StepCause found;
-  StepExplainer(*this, found).explain_step(slow, others, std::max<Nanos>(time - usual, 1), usual);
+  StepExplainer(*this, cpu_wait, found).explain_step(slow, others, std::max<Nanos>(time - usual, 1), usual);
   return found;
 }
 

@@ -1,6 +1,7 @@
 // Why one step took longer than others, by what the trace's rows show. It needs no replay.
 #pragma once
 
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -13,9 +14,9 @@
 namespace unstall {
 
 struct StepCause {
-  /// "gpu", "code-load", "allocation", "driver-call", "garbage-collection", "host-blocked", "host-busy" or "unknown".
-  /// For Vulkan also "upload", "wait-idle", "spilling" and "display". In a recording, "host" stands for both of the
-  /// host's.
+  /// "gpu", "code-load", "allocation", "driver-call", "garbage-collection", "host-blocked", "host-busy", "cpu-wait" or
+  /// "unknown". For Vulkan also "upload", "wait-idle", "spilling" and "display". In a recording, "host" stands for both
+  /// of the host's.
   std::string kind = "unknown";
   std::string cause;               // a clause
   std::string kernel;              // where the GPU is the cause
@@ -34,8 +35,10 @@ struct StepCause {
 struct CauseFinder {
   explicit CauseFinder(const Process& of);
 
-  /// `slow` took `time`, where `others` took about `usual`.
-  StepCause explain(const Step& slow, std::span<const Step> others, Nanos time, Nanos usual) const;
+  /// `slow` took `time`, where `others` took about `usual`. It waited for a CPU for `cpu_wait` longer than they, where
+  /// that is known.
+  StepCause explain(const Step& slow, std::span<const Step> others, Nanos time, Nanos usual,
+                    std::optional<Nanos> cpu_wait = {}) const;
 
   const Process& process;
   std::unordered_multimap<std::uint32_t, const Work*> work_of;  // by correlation

@@ -69,7 +69,9 @@ std::optional<WatchedMoment> explain_watched_moment(const Process& process) {
   for (const Range& range : process.ranges) {
     if (range.end <= focus.begin || range.start >= focus.end) others.push_back({range.start, range.end});
   }
-  static_cast<StepCause&>(moment) = CauseFinder(process).explain(focus, others, moment.time, moment.usual);
+  std::optional<Nanos> cpu_wait;
+  if (!process.setting(notes::kCpuWait).empty()) cpu_wait = noted_time(process, notes::kCpuWait);
+  static_cast<StepCause&>(moment) = CauseFinder(process).explain(focus, others, moment.time, moment.usual, cpu_wait);
   return moment;
 }
 

@@ -38,7 +38,7 @@ std::string metrics_text(const std::vector<StepLog>& logs, std::size_t traces) {
     // A counter that first appears at 1 shows no increase.
     std::map<std::string, std::uint64_t> causes = log.slow_steps;
     for (const char* cause : {"gpu", "code-load", "allocation", "driver-call", "garbage-collection", "host-blocked",
-                              "host-busy", "unknown"})
+                              "host-busy", "cpu-wait", "unknown"})
       causes.try_emplace(cause, 0);
     for (const auto& [cause, count] : causes) sample("slow_steps_total", log, ",cause=\"" + cause + '"', count);
   }

@@ -30,7 +30,8 @@ Subject::Subject(Listener::Arrival arrival, const StepFinder& finder, const Limi
     : pid_(arrival.pid),
       reader_(std::move(arrival.reader)),
       limits_(limits),
-      tracker_(history_, reader_->names(), finder, limits) {
+      tracker_(history_, reader_->names(), finder, limits),
+      cpu_waits_(pid_) {
   reader_->ring().wants_stacks = wants_stacks;
   if (const std::optional<ProcessState> state = state_of_process(pid_)) stack_start_ = state->stack_start;
 }
@@ -75,13 +76,17 @@ std::vector<Incident> Subject::poll(Nanos now, bool last) {
       history_.add(event);
       if (event.kind != EventKind::call) continue;
       last_call_ = std::max(last_call_, event.end);
-      log_.launches += is_launch(event) ? 1 : 0;
+      if (is_launch(event)) {
+        ++log_.launches;
+        cpu_waits_.note_launch(event.thread, event.end);
+      }
       if (event.call >= CallKind::allocate && event.call <= CallKind::pool) count_memory(event);
       if ((event.flags & kFatal) == 0 || std::exchange(failed_for_good_, true)) continue;
       incidents.push_back({"crash", std::string(reader_->names().text(event.name)) + " failed with error " +
                                         std::to_string(event.result)});
     }
   }
+  cpu_waits_.read(read_clock());
   history_.settle(last ? INT64_MAX : std::clamp<Nanos>(told_until, 0, now) - kLongestCallInFlight);
   tracker_.advance(last);
   take_late_steps(now, last, incidents);
@@ -180,6 +185,10 @@ Process Subject::trace_of(const Incident& incident, Nanos now, Symbolizer* symbo
   if (loop != nullptr) {
     note(notes::kUsualStep, std::to_string(incident.step ? incident.step->lateness.usual : loop->judge.usual().time));
     note(notes::kStepNumber, std::to_string(incident.step ? incident.step->number : loop->judge.count() + 1));
+  }
+  if (loop != nullptr && incident.step) {
+    if (const auto wait = cpu_waits_.excess_in(focus, loop->judge.latest(), incident.step->lateness.usual))
+      note(notes::kCpuWait, std::to_string(*wait));
   }
   return process;
 }

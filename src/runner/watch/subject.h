@@ -2,6 +2,7 @@
 
 #include "protocol/step_log.h"
 #include "runner/symbolizer.h"
+#include "runner/watch/cpu_waits.h"
 #include "runner/watch/listener.h"
 #include "runner/watch/step_tracker.h"
 
@@ -48,6 +49,7 @@ class Subject {
   Limits limits_;
   History history_;
   StepTracker tracker_;
+  CpuWaits cpu_waits_;
   std::vector<Event> events_;
   std::unordered_map<std::uint64_t, Bytes> allocations_;
   StepLog log_;

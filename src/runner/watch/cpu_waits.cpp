@@ -1,0 +1,60 @@
+#include "runner/watch/cpu_waits.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/statistics.h"
+#include "runner/process_tree.h"
+
+namespace unstall::watch {
+namespace {
+
+constexpr std::size_t kMostLaunchingThreads = 16;
+constexpr std::size_t kMostReadings = 8192;  // over two minutes
+constexpr Nanos kLifeOfALauncher = 10 * kSecond;
+
+}  // namespace
+
+void CpuWaits::note_launch(std::uint32_t thread, Nanos time) {
+  if (threads_.size() < kMostLaunchingThreads || threads_.contains(thread)) threads_[thread].last_launch = time;
+}
+
+void CpuWaits::read(Nanos now) {
+  // Threads that work side by side wait side by side, so the longest wait counts.
+  std::optional<Nanos> longest;
+  for (auto each = threads_.begin(); each != threads_.end();) {
+    auto& [id, thread] = *each;
+    const std::optional<Nanos> waited = time_without_a_cpu(process_, static_cast<pid_t>(id));
+    if (waited) longest = std::max(longest.value_or(0), *waited - thread.waited.value_or(*waited));
+    thread.waited = waited;
+    each = waited && now - thread.last_launch < kLifeOfALauncher ? std::next(each) : threads_.erase(each);
+  }
+  if (longest) add(now, *longest);
+}
+
+void CpuWaits::add(Nanos now, Nanos wait) {
+  readings_.push_back({now, readings_.empty() ? 0 : readings_.back().waited + wait});
+  if (readings_.size() > kMostReadings) readings_.pop_front();
+}
+
+std::optional<Nanos> CpuWaits::excess_in(const CutStep& step, const std::deque<StepJudge::Known>& others,
+                                         Nanos usual) const {
+  const auto inside = std::ranges::upper_bound(readings_, step.host_start, {}, &Reading::time);
+  const auto after = std::ranges::lower_bound(readings_, step.host_end, {}, &Reading::time);
+  if (inside == readings_.begin() || after == readings_.end()) return std::nullopt;
+  const auto before = std::prev(inside);
+  Nanos excess = after->waited - before->waited;
+  for (const StepJudge::Known& other : others) {
+    const Nanos overlap = std::min(other.step.host_end, after->time) - std::max(other.step.host_start, before->time);
+    if (overlap > 0 && other.step.host_start != step.host_start)
+      excess -= std::clamp<Nanos>(other.step.host_end - other.step.host_start - usual, 0, overlap);
+  }
+  std::vector<Nanos> usual_waits;
+  for (auto each = before; each != readings_.begin() && usual_waits.size() < 64; --each) {
+    const Reading& earlier = *std::prev(each);
+    usual_waits.push_back(scaled(usual, ratio(each->waited - earlier.waited, each->time - earlier.time)));
+  }
+  return std::max<Nanos>(0, excess - median(usual_waits));
+}
+
+}  // namespace unstall::watch
