@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from turns import serve, timed_ms
+from turns import keep_to_one_core, serve, timed_ms
 
 GIB = 1 << 30
 
@@ -49,6 +49,7 @@ def hot_set() -> Callable[[], object]:
 def fitting(address: str) -> None:
     x = torch.zeros(64, device="cuda")
     steps = {"launch-bound": lambda: [x.add_(1) for _ in range(1000)], "hot set": hot_set()}
+    keep_to_one_core()
     serve(address, lambda: {name: step_times(step, 12)[2:] for name, step in steps.items()})
 
 

@@ -1,6 +1,7 @@
 """Lets several processes measure in turn, so that all meet the same machine and none disturbs another."""
 
 import json
+import os
 import socket
 import subprocess
 import tempfile
@@ -17,6 +18,11 @@ def connect(address: str) -> TextIO:
     with socket.socket(socket.AF_UNIX) as link:
         link.connect(address)
         return link.makefile("rw")  # which keeps the socket open
+
+
+def keep_to_one_core() -> None:
+    """The cores of a virtual machine differ in speed. Threads that already run keep all of them."""
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
 
 
 def serve(address: str, measure: Callable[[], Any]) -> None:

@@ -3,6 +3,7 @@
 Usage: watching.py [time|memory]
 """
 
+import itertools
 import statistics
 import subprocess
 import sys
@@ -11,11 +12,11 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from turns import UNSTALL, serve, take_turn, timed_ms, workers
+from turns import UNSTALL, keep_to_one_core, serve, take_turn, timed_ms, workers
 
 ROOT = Path(__file__).resolve().parents[1]
-PROCESSES = 5
-ROUNDS = 7
+PROCESSES = 6
+ROUNDS = 18
 LAUNCHES = """
 __global__ void first(float* x) { *x += 1; }
 __global__ void second(float* x) { *x *= 0.5F; }
@@ -40,13 +41,16 @@ def work(address: str) -> None:
     classify, generate = make_step(False), make_step(True)
     for step in [classify, generate] * 2:
         step()
-    serve(
-        address,
-        lambda: {
-            "ResNet-50": [timed_ms(classify) for _ in range(40)][5:],
-            "generate(), a token": [timed_ms(generate) / 32],
-        },
-    )
+    turns = itertools.count()
+
+    def measure() -> dict[str, list[float]]:
+        return {
+            "ResNet-50": [timed_ms(classify) for _ in range(16)][4:],
+            "generate(), a token": [timed_ms(generate) / 32] if next(turns) % 3 == 0 else [],
+        }
+
+    keep_to_one_core()
+    serve(address, measure)
 
 
 def measure_time(folder: str) -> None:
