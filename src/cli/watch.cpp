@@ -33,17 +33,23 @@ class IncidentKeeper {
   void keep(watch::Subject& subject, const watch::Incident& incident) {
     const Nanos now = read_clock();
     const bool is_urgent = is_any(incident.trigger, {"signal", "crash"}) && ++urgent_ <= kMostUrgent + asked_;
-    const bool is_written = is_urgent || folder_.take_turn(now);
-    if (!is_written) ++skipped_;
-    if (!is_written && (!incident.step || now < rested_at_)) {
-      if (incident.step) subject.count_slow_step("unknown");
-      return;
+    watch::SlowSpell& spell = subject.spell();
+    const bool goes_on = incident.step && spell.add(incident.step->number);
+    if (goes_on || !(is_urgent || folder_.take_turn(now))) {
+      const std::string kind = incident.step ? kind_of(subject, incident, now) : "";
+      if (!goes_on || !spell.is_news(kind, incident.step->step.time) || !folder_.take_turn(now)) {
+        ++skipped_;
+        if (incident.step) subject.count_slow_step(kind);
+        return;
+      }
     }
-    const Process trace = subject.trace_of(incident, now, is_written ? &symbolizer_ : nullptr);
+    const Process trace = subject.trace_of(incident, now, &symbolizer_);
     const WatchedMoment moment = explain_watched_moment(trace).value_or(WatchedMoment());
-    if (incident.step) subject.count_slow_step(moment.kind);
-    if (is_written) return write(trace, moment, subject.pid());
-    rested_at_ = std::max(rested_at_, now - kRestSavedUp) + kRestPerExplanation * (read_clock() - now);
+    if (incident.step) {
+      subject.count_slow_step(moment.kind);
+      spell.note_trace(moment.kind, moment.time);
+    }
+    write(trace, moment, subject.pid());
   }
 
   /// Traces that the user asks for are written at any rate.
@@ -53,15 +59,23 @@ class IncidentKeeper {
 
   void say_summary() const {
     if (folder_.written() == 0) return;
-    say(fmt::format("wrote {} to {}{}{}; `unstall report {}` explains the last",
-                    count_text(static_cast<double>(folder_.written()), "trace", "traces"), folder_.path(),
-                    folder_.deleted() == 0 ? "" : fmt::format(", of which the {} oldest made room", folder_.deleted()),
-                    skipped_ == 0 ? "" : fmt::format("; {} more came too fast to get one", skipped_),
-                    shell_word(last_path_)));
+    say(fmt::format(
+        "wrote {} to {}{}{}; `unstall report {}` explains the last",
+        count_text(static_cast<double>(folder_.written()), "trace", "traces"), folder_.path(),
+        folder_.deleted() == 0 ? "" : fmt::format(", of which the {} oldest made room", folder_.deleted()),
+        skipped_ == 0 ? "" : fmt::format("; {} more came too fast, or were too alike, to get one", skipped_),
+        shell_word(last_path_)));
   }
 
  private:
   static constexpr std::size_t kMostUrgent = 16;  // later crashes take their turns
+
+  std::string kind_of(watch::Subject& subject, const watch::Incident& incident, Nanos now) {
+    if (now < rested_at_) return "unknown";
+    std::string kind = explain_watched_moment(subject.trace_of(incident, now, nullptr)).value_or(WatchedMoment()).kind;
+    rested_at_ = std::max(rested_at_, now - kRestSavedUp) + kRestPerExplanation * (read_clock() - now);
+    return kind;
+  }
 
   void write(const Process& trace, const WatchedMoment& moment, pid_t pid) {
     std::string program(trace.setting("program").substr(0, 32));

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -118,6 +119,13 @@ def test_children_are_followed():
     )
     assert len(re.findall(r"pid \d+: \d+ steps", result.stderr)) == 2
     assert the_slowest()["kind"] == "host-blocked"
+
+
+def test_slow_steps_in_a_row_leave_traces_for_later_stalls():
+    result = watch("waiting 120 load@52 crunch@90 " + " ".join(f"sleep@{step}" for step in range(40, 52)))
+    kinds = Counter(moment["kind"] for moment in moments() if moment["ms"] > 140)
+    assert kinds == {"host-blocked": 1, "code-load": 1, "host-busy": 1}, result.stderr
+    assert "too alike" in result.stderr and " 1 host-blocked" not in result.stderr
 
 
 def test_only_its_own_traces_make_room():

@@ -20,14 +20,15 @@ TEST(CpuWaits, AWaitInsideTheStepCounts) {
   EXPECT_EQ(with_waits_in_ms({0, 0, 0, 30, 0}).excess_in(step_in_ms(45, 80), {}, 5 * kMillisecond), 30 * kMillisecond);
 }
 
-TEST(CpuWaits, ThatOfANeighbourDoesNot) {
+TEST(CpuWaits, LateNeighboursShareIt) {
   const CutStep step = step_in_ms(41, 46);
   const CpuWaits waits = with_waits_in_ms({0, 0, 8, 0});
-  EXPECT_EQ(waits.excess_in(step, {{step}, {step_in_ms(46, 55)}}, kMillisecond), 0);
-  EXPECT_EQ(waits.excess_in(step, {{step}, {step_in_ms(46, 51)}}, kMillisecond), 4 * kMillisecond);
+  EXPECT_NEAR(to_ms(waits.excess_in(step, {{step}, {step_in_ms(46, 59)}}, kMillisecond).value_or(0)), 2, 0.01);
+  EXPECT_NEAR(to_ms(waits.excess_in(step, {{step}, {step_in_ms(46, 51)}}, kMillisecond).value_or(0)), 4, 0.01);
+  EXPECT_NEAR(to_ms(waits.excess_in(step, {{step}, {step_in_ms(46, 47)}}, kMillisecond).value_or(0)), 8, 0.01);
 }
 
-TEST(CpuWaits, NorDoesWhatEveryStepWaits) {
+TEST(CpuWaits, WhatEveryStepWaitsDoesNotCount) {
   const CpuWaits waits = with_waits_in_ms({10, 10, 10, 10, 10, 10, 10});
   EXPECT_EQ(waits.excess_in(step_in_ms(80, 140), {}, 40 * kMillisecond), 10 * kMillisecond);
 }

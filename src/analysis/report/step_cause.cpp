@@ -62,7 +62,7 @@ class StepExplainer {
     const Nanos cpu_wait = 10 * delay < usual ? 0 : std::min(cpu_wait_.value_or(0), delay);
     // A thread that spins in a wait for the GPU loses nothing by sharing its CPU.
     const bool awaited_gpu = part == StepParts::kGpu && 2 * more[StepParts::kWaits] >= delay;
-    if (!awaited_gpu && 4 * cpu_wait >= 3 * delay) {
+    if (!awaited_gpu && 3 * cpu_wait >= 2 * delay) {
       found_.kind = "cpu-wait";
       found_.cause = time_text(cpu_wait) + " waiting for a CPU: the host is overloaded, or the container is throttled";
     } else if (4 * more[part] < delay || 10 * delay < usual) {

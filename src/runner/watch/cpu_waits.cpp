@@ -43,18 +43,21 @@ std::optional<Nanos> CpuWaits::excess_in(const CutStep& step, const std::deque<S
   const auto after = std::ranges::lower_bound(readings_, step.host_end, {}, &Reading::time);
   if (inside == readings_.begin() || after == readings_.end()) return std::nullopt;
   const auto before = std::prev(inside);
-  Nanos excess = after->waited - before->waited;
-  for (const StepJudge::Known& other : others) {
-    const Nanos overlap = std::min(other.step.host_end, after->time) - std::max(other.step.host_start, before->time);
-    if (overlap > 0 && other.step.host_start != step.host_start)
-      excess -= std::clamp<Nanos>(other.step.host_end - other.step.host_start - usual, 0, overlap);
-  }
+  const auto lost_in = [&](const CutStep& each) {
+    const Nanos overlap = std::min(each.host_end, after->time) - std::max(each.host_start, before->time);
+    const Nanos length = each.host_end - each.host_start;
+    return overlap > 0 && length > usual ? scaled(overlap, ratio(length - usual, length)) : 0;
+  };
+  Nanos lost_by_others = 0;
+  for (const StepJudge::Known& other : others)
+    lost_by_others += other.step.host_start == step.host_start ? 0 : lost_in(other.step);
+  const Nanos waited = scaled(after->waited - before->waited, ratio(lost_in(step), lost_in(step) + lost_by_others));
   std::vector<Nanos> usual_waits;
   for (auto each = before; each != readings_.begin() && usual_waits.size() < 64; --each) {
     const Reading& earlier = *std::prev(each);
     usual_waits.push_back(scaled(usual, ratio(each->waited - earlier.waited, each->time - earlier.time)));
   }
-  return std::max<Nanos>(0, excess - median(usual_waits));
+  return std::max<Nanos>(0, waited - median(usual_waits));
 }
 
 }  // namespace unstall::watch

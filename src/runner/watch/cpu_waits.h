@@ -21,8 +21,8 @@ class CpuWaits {
   /// What the threads have waited since the last reading.
   void add(Nanos now, Nanos wait);
 
-  /// How much longer they waited in `step` than in a usual one. Readings can lie many steps apart, so whatever the
-  /// `others` between them lost is taken off. Empty where the system does not tell.
+  /// How much longer they waited in `step` than in a usual one. Readings can lie many steps apart, so the wait between
+  /// them is shared with the `others` by the time that each lost. Empty where the system does not tell.
   std::optional<Nanos> excess_in(const CutStep& step, const std::deque<StepJudge::Known>& others, Nanos usual) const;
 
  private:

@@ -4,6 +4,7 @@
 #include "runner/symbolizer.h"
 #include "runner/watch/cpu_waits.h"
 #include "runner/watch/listener.h"
+#include "runner/watch/slow_spell.h"
 #include "runner/watch/step_tracker.h"
 
 namespace unstall::watch {
@@ -34,6 +35,7 @@ class Subject {
 
   void sample_closely(Nanos until) { reader_->ring().late_until = until; }
   void count_slow_step(const std::string& cause) { ++log_.slow_steps[cause]; }
+  SlowSpell& spell() { return spell_; }
   StepLog log() const;
   pid_t pid() const { return pid_; }
 
@@ -50,6 +52,7 @@ class Subject {
   History history_;
   StepTracker tracker_;
   CpuWaits cpu_waits_;
+  SlowSpell spell_;
   std::vector<Event> events_;
   std::unordered_map<std::uint64_t, Bytes> allocations_;
   StepLog log_;
