@@ -121,6 +121,12 @@ def test_children_are_followed():
     assert the_slowest()["kind"] == "host-blocked"
 
 
+def test_a_slow_host_is_not_taken_for_a_slow_gpu():
+    run("watch", "-o", "out", "--slow", 4, "--", *PROGRAM, "bound_by_the_host", 300, "slow_host@200")
+    moment = next(each for each in moments() if 198 <= each["step"] <= 200)
+    assert moment["kind"] in ("host-busy", "cpu-wait"), moment
+
+
 def test_slow_steps_in_a_row_leave_traces_for_later_stalls():
     result = watch("waiting 120 load@52 crunch@90 " + " ".join(f"sleep@{step}" for step in range(40, 52)))
     kinds = Counter(moment["kind"] for moment in moments() if moment["ms"] > 140)

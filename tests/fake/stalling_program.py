@@ -52,7 +52,21 @@ def serving():
     waiting()
 
 
-ahead.turn = varied.turn = 0
+def bound_by_the_host():
+    for index in range(120):
+        until = time.thread_time() + bound_by_the_host.pace
+        while time.thread_time() < until:
+            pass
+        launch(f"layer_{index % 7}" if index else "embed", 2)
+    cuda.cuCtxSynchronize()
+    bound_by_the_host.pace = 20e-6
+
+
+def slow_host():
+    bound_by_the_host.pace = 150e-6
+
+
+ahead.turn = varied.turn = bound_by_the_host.pace = 0
 
 
 def sleep():

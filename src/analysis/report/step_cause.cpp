@@ -32,6 +32,7 @@ struct StepParts {
   std::set<StringId> kernels;
   std::vector<const Work*> work;
   std::vector<Silence> silences;
+  Nanos between_calls = 0;  // the host's time outside the silences
 
   /// Where one call took the time, only its own stack will do.
   FrameId stack_of(Part part) const {
@@ -59,6 +60,9 @@ class StepExplainer {
     // Calls and waits are long when the GPU is late, so it is asked first.
     auto part = static_cast<StepParts::Part>(std::ranges::max_element(more) - more.begin());
     if (2 * more[StepParts::kGpu] >= delay) part = StepParts::kGpu;
+    // A block also grows when the host fills it more slowly.
+    const bool is_host_slower = 3 * (slow.between_calls - median(usual_between_calls_)) >= delay;
+    if (part == StepParts::kGpu && is_host_slower && has_blocks_of_usual_kernels(slow)) part = StepParts::kHost;
     const Nanos cpu_wait = 10 * delay < usual ? 0 : std::min(cpu_wait_.value_or(0), delay);
     // A thread that spins in a wait for the GPU loses nothing by sharing its CPU.
     const bool awaited_gpu = part == StepParts::kGpu && 2 * more[StepParts::kWaits] >= delay;
@@ -107,8 +111,10 @@ class StepExplainer {
          call != process_.calls.end() && call->start < end; ++call) {
       if (is_vulkan_ && !finder_.frame_threads.contains(call->thread)) continue;
       const StepParts::Part part = part_of(*call);
-      if (call->start - reached > kNotableSilence) parts.silences.push_back({reached, call->start, call->thread});
-      parts.time[StepParts::kHost] += std::max<Nanos>(0, call->start - reached);
+      const Nanos gap = std::max<Nanos>(0, call->start - reached);
+      if (gap > kNotableSilence) parts.silences.push_back({reached, call->start, call->thread});
+      if (gap <= kNotableSilence) parts.between_calls += gap;
+      parts.time[StepParts::kHost] += gap;
       parts.time[part] += std::max<Nanos>(0, call->end - std::max(call->start, reached));
       reached = std::max(reached, call->end);
       ++parts.count[part];
@@ -128,6 +134,7 @@ class StepExplainer {
 
   void add_other_step(const StepParts& step, std::array<std::vector<Nanos>, StepParts::kParts>& times) {
     for (std::size_t part = 0; part < times.size(); ++part) times[part].push_back(step.time[part]);
+    usual_between_calls_.push_back(step.between_calls);
     usual_kernels_.insert(step.kernels.begin(), step.kernels.end());
     for (const auto& [name, time] : times_by_name(step)) usual_work_[name] = std::max(usual_work_[name], time);
   }
@@ -140,6 +147,11 @@ class StepExplainer {
       time = is_vulkan_ ? time + work->end - work->start : std::max(time, work->end - work->start);
     }
     return times;
+  }
+
+  /// A block of `watch` lasts from one mark to the next, and so holds any time in which the card did other things.
+  bool has_blocks_of_usual_kernels(const StepParts& step) const {
+    return !is_vulkan_ && notes::is_watched(process_) && std::ranges::includes(usual_kernels_, step.kernels);
   }
 
   void blame_gpu(const StepParts& slow, Nanos more) {
@@ -160,9 +172,7 @@ class StepExplainer {
     found_.cause = fmt::format("{} more on the GPU, where {} took {}{}", time_text(more),
                                short_work_name(process_, worst), time_text(times[worst.name]),
                                stack.place.empty() ? "" : (is_vulkan_ ? ", submitted" : ", launched") + stack.place);
-    // A block of `watch` lasts from one mark to the next, and so holds any time in which the card did other things.
-    const bool is_block = !is_vulkan_ && !process_.setting(notes::kTrigger).empty();
-    if (is_block && std::ranges::includes(usual_kernels_, slow.kernels))
+    if (has_blocks_of_usual_kernels(slow))
       found_.cause +=
           "; other steps launch the same kernels, so their data was harder, or the card was shared or paused";
   }
@@ -294,6 +304,7 @@ class StepExplainer {
   std::optional<Nanos> cpu_wait_;
   StepCause& found_;
   std::set<StringId> usual_kernels_;
+  std::vector<Nanos> usual_between_calls_;
   std::unordered_map<StringId, Nanos> usual_work_;  // the most that each name took in one of the other steps
 };
 
