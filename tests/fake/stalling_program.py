@@ -52,11 +52,15 @@ def serving():
     waiting()
 
 
+def use_cpu(seconds):
+    until = time.thread_time() + seconds
+    while time.thread_time() < until:
+        pass
+
+
 def bound_by_the_host():
     for index in range(120):
-        until = time.thread_time() + bound_by_the_host.pace
-        while time.thread_time() < until:
-            pass
+        use_cpu(bound_by_the_host.pace)
         launch(f"layer_{index % 7}" if index else "embed", 2)
     cuda.cuCtxSynchronize()
     bound_by_the_host.pace = 20e-6
@@ -84,9 +88,7 @@ def crowd():
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(allowed)])
     rivals = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(11)]
-    until = time.thread_time() + 0.02
-    while time.thread_time() < until:
-        pass
+    use_cpu(0.02)
     for rival in rivals:
         rival.kill()
     os.sched_setaffinity(0, allowed)

@@ -63,15 +63,16 @@ class StepExplainer {
     // A block also grows when the host fills it more slowly.
     const bool is_host_slower = 3 * (slow.between_calls - median(usual_between_calls_)) >= delay;
     if (part == StepParts::kGpu && is_host_slower && has_blocks_of_usual_kernels(slow)) part = StepParts::kHost;
-    const Nanos cpu_wait = 10 * delay < usual ? 0 : std::min(cpu_wait_.value_or(0), delay);
+    const bool is_no_slower = 10 * delay < usual;
+    const Nanos cpu_wait = is_no_slower ? 0 : std::min(cpu_wait_.value_or(0), delay);
     // A thread that spins in a wait for the GPU loses nothing by sharing its CPU.
     const bool awaited_gpu = part == StepParts::kGpu && 2 * more[StepParts::kWaits] >= delay;
     if (!awaited_gpu && 3 * cpu_wait >= 2 * delay) {
       found_.kind = "cpu-wait";
       found_.cause = time_text(cpu_wait) + " waiting for a CPU: the host is overloaded, or the container is throttled";
-    } else if (4 * more[part] < delay || 10 * delay < usual) {
-      found_.cause = 10 * delay < usual ? "it is no slower than the usual step"
-                                        : "no one part of it took much longer than in the other steps";
+    } else if (4 * more[part] < delay || is_no_slower) {
+      found_.cause = is_no_slower ? "it is no slower than the usual step"
+                                  : "no one part of it took much longer than in the other steps";
     } else if (part == StepParts::kGpu) {
       blame_gpu(slow, more[part]);
     } else if (part == StepParts::kHost) {
@@ -263,7 +264,7 @@ class StepExplainer {
       FrameId stack = 0;
     };
     // Only `watch` notes whether a sampled thread was on the CPU.
-    const char* other_kind = process_.setting(notes::kTrigger).empty() ? "host" : "host-busy";
+    const char* other_kind = notes::is_watched(process_) ? "host-busy" : "host";
     std::map<std::pair<std::string, std::string>, Place> places;  // by kind and the user's line
     for (const auto& [stack, time] : sampled_time(slow.silences)) {
       const StackText text = describe_stack(process_, stack);

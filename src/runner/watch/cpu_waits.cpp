@@ -1,7 +1,6 @@
 #include "runner/watch/cpu_waits.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/statistics.h"
 #include "runner/process_tree.h"
@@ -11,6 +10,7 @@ namespace {
 
 constexpr std::size_t kMostLaunchingThreads = 16;
 constexpr std::size_t kMostReadings = 8192;  // over two minutes
+constexpr std::size_t kReadingsForTheUsual = 64;
 constexpr Nanos kLifeOfALauncher = 10 * kSecond;
 
 }  // namespace
@@ -53,7 +53,7 @@ std::optional<Nanos> CpuWaits::excess_in(const CutStep& step, const std::deque<S
     lost_by_others += other.step.host_start == step.host_start ? 0 : lost_in(other.step);
   const Nanos waited = scaled(after->waited - before->waited, ratio(lost_in(step), lost_in(step) + lost_by_others));
   std::vector<Nanos> usual_waits;
-  for (auto each = before; each != readings_.begin() && usual_waits.size() < 64; --each) {
+  for (auto each = before; each != readings_.begin() && usual_waits.size() < kReadingsForTheUsual; --each) {
     const Reading& earlier = *std::prev(each);
     usual_waits.push_back(scaled(usual, ratio(each->waited - earlier.waited, each->time - earlier.time)));
   }
