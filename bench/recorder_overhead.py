@@ -8,10 +8,9 @@ import contextlib
 import statistics
 import sys
 import tempfile
-from collections import defaultdict
 from collections.abc import Callable
 
-from turns import UNSTALL, serve, take_turn, timed_ms, workers
+from turns import UNSTALL, keep_to_one_core, medians_by_process, serve, timed_ms
 
 GRAPH_SIZES = (32, 512)
 TINY_LAUNCHES = 200
@@ -45,17 +44,17 @@ def work(recorder: str, address: str) -> None:
     def measure() -> dict[str, list[float]]:
         uses_profiler = recorder.startswith("torch.profiler")
         with profile(activities=activities) if uses_profiler else contextlib.nullcontext():
-            counts = {name: 22 if name == "step" else 6 for name in actions}
-            return {name: [timed_ms(action) for _ in range(counts[name])][2:] for name, action in actions.items()}
+            return {name: [timed_ms(action) for _ in range(5)][2:] for name, action in actions.items()}
 
+    keep_to_one_core()
     serve(address, measure)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nsys", default="nsys")
-    parser.add_argument("--processes", type=int, default=3)
-    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--processes", type=int, default=4)
+    parser.add_argument("--rounds", type=int, default=25)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         prefixes = {
@@ -66,24 +65,23 @@ def main() -> None:
             "torch.profiler, CUDA only": [],
             "torch.profiler, with operators": [],
         }
-        names = list(prefixes) * options.processes
-        commands = [
-            [word.format(f"{folder}/{index}") for word in prefixes[name]] + [sys.executable, __file__, "work", name]
-            for index, name in enumerate(names)
-        ]
-        samples: dict[tuple[str, str], list[float]] = defaultdict(list)
-        with workers(commands) as channels:
-            for name, channel in [*zip(names, channels, strict=True)] * options.rounds:
-                for quantity, times in take_turn(channel).items():
-                    samples[name, quantity] += times
+        commands = {
+            name: [
+                [word.format(f"{folder}/{row}-{index}") for word in prefix] + [sys.executable, __file__, "work", name]
+                for index in range(options.processes)
+            ]
+            for row, (name, prefix) in enumerate(prefixes.items())
+        }
+        medians = medians_by_process(commands, options.rounds)
 
-    median = {key: statistics.median(times) for key, times in samples.items()}
+    median = {key: statistics.median(values) for key, values in medians.items()}
     added = {name: median[name, "step"] - median["none", "step"] for name in prefixes}
     graphs = " | ".join(f"Graph of {size}, µs" for size in GRAPH_SIZES)
-    print(f"| Recorder | Step, ms | Added, ms | Against Nsight Systems | Tiny launch, µs | {graphs} |")
+    print(f"| Recorder | Step, ms | Its range | Added, ms | Against Nsight Systems | Tiny launch, µs | {graphs} |")
     for name in prefixes:
         cells = [
             f"{median[name, 'step']:.2f}",
+            f"{medians[name, 'step'][0]:.2f} to {medians[name, 'step'][-1]:.2f}",
             f"{added[name]:.2f}",
             f"{added[name] / added['Nsight Systems']:.2f}",
             f"{median[name, 'launches'] * 1e3 / TINY_LAUNCHES:.2f}",

@@ -2,11 +2,14 @@
 
 import json
 import os
+import random
 import socket
+import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -63,6 +66,26 @@ def workers(commands: Sequence[Sequence[str]]) -> Iterator[list[TextIO]]:
                 link.shutdown(socket.SHUT_RDWR)
             for process in processes:
                 process.wait()
+
+
+def medians_by_process(
+    commands: Mapping[str, Sequence[Sequence[str]]], rounds: int
+) -> dict[tuple[str, str], list[float]]:
+    """For each name and quantity, the sorted medians of its workers. A turn's answer has lists of times by quantity.
+
+    A host's speed drifts within a second, so turns should be short and many. Each round has another order.
+    """
+    names = [name for name, group in commands.items() for _ in group]
+    samples: dict[tuple[int, str], list[float]] = defaultdict(list)
+    with workers([command for group in commands.values() for command in group]) as channels:
+        for seed in range(rounds):
+            for index in random.Random(seed).sample(range(len(names)), len(names)):
+                for quantity, times in take_turn(channels[index]).items():
+                    samples[index, quantity] += times
+    medians: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for (index, quantity), times in samples.items():
+        medians[names[index], quantity].append(statistics.median(times))
+    return {key: sorted(values) for key, values in medians.items()}
 
 
 def timed_ms(action: Callable[[], object]) -> float:

@@ -3,20 +3,20 @@
 Usage: watching.py [time|memory]
 """
 
-import itertools
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from pathlib import Path
 
-from turns import UNSTALL, keep_to_one_core, serve, take_turn, timed_ms, workers
+from turns import UNSTALL, keep_to_one_core, medians_by_process, serve, timed_ms
 
 ROOT = Path(__file__).resolve().parents[1]
+PROGRAMS = ("ResNet-50", "generate()")
 PROCESSES = 6
-ROUNDS = 18
+ROUNDS = 25
+TOKENS = 8
 LAUNCHES = """
 __global__ void first(float* x) { *x += 1; }
 __global__ void second(float* x) { *x *= 0.5F; }
@@ -31,44 +31,41 @@ int main() {
 """
 
 
-def work(address: str) -> None:
+def work(program: str, address: str) -> None:
     import torch
 
     sys.path.append(str(ROOT / "tests/gpu"))
     from stalling import make_step
 
     torch.set_grad_enabled(False)
-    classify, generate = make_step(False), make_step(True)
-    for step in [classify, generate] * 2:
-        step()
-    turns = itertools.count()
+    step = make_step(program == "generate()")
 
     def measure() -> dict[str, list[float]]:
-        return {
-            "ResNet-50": [timed_ms(classify) for _ in range(16)][4:],
-            "generate(), a token": [timed_ms(generate) / 32] if next(turns) % 3 == 0 else [],
-        }
+        """The first steps after a pause are cold."""
+        if program == "ResNet-50":
+            return {"step": [timed_ms(step) for _ in range(7)][3:]}
+        step(2)
+        return {"step": [timed_ms(lambda: step(TOKENS)) / TOKENS]}
 
+    for _ in range(4):
+        measure()
     keep_to_one_core()
     serve(address, measure)
 
 
 def measure_time(folder: str) -> None:
     prefixes = {"alone": [], "watched": [UNSTALL, "watch", "-o", folder, "--slow", "1000000", "--"]}
-    names = list(prefixes) * PROCESSES
-    samples: dict[tuple[str, str, int], list[float]] = defaultdict(list)
-    with workers([[*prefixes[name], sys.executable, __file__, "work"] for name in names]) as channels:
-        for index, channel in [*enumerate(channels)] * ROUNDS:
-            for program, times in take_turn(channel).items():
-                samples[program, names[index], index] += times
-    for program in sorted({key[0] for key in samples}):
-        medians = {
-            name: sorted(statistics.median(times) for key, times in samples.items() if key[:2] == (program, name))
-            for name in prefixes
-        }
-        alone, watched = (statistics.median(medians[name]) for name in prefixes)
-        each = {name: [round(value, 2) for value in values] for name, values in medians.items()}
-        print(f"{program}: {alone:.3f} ms alone, {watched:.3f} watched, {watched / alone:.3f} times; {each}")
+    commands = {
+        f"{program} {name}": [[*prefix, sys.executable, __file__, "work", program]] * PROCESSES
+        for program in PROGRAMS
+        for name, prefix in prefixes.items()
+    }
+    medians = medians_by_process(commands, ROUNDS)
+    print("| Program | Alone, ms | Its range | Watched, ms | Its range | Ratio |")
+    for program in PROGRAMS:
+        alone, watched = (medians[f"{program} {name}", "step"] for name in prefixes)
+        cells = (f"{statistics.median(each):.2f} | {each[0]:.2f} to {each[-1]:.2f}" for each in (alone, watched))
+        print(f"| {program} | {' | '.join(cells)} | {statistics.median(watched) / statistics.median(alone):.3f} |")
 
 
 def resident_mib(pid: int) -> float:
@@ -95,7 +92,7 @@ def measure_memory(folder: str) -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["work"]:
-        work(sys.argv[2])
+        work(*sys.argv[2:])
     else:
         with tempfile.TemporaryDirectory() as scratch:
             for part in sys.argv[1:] or ["time", "memory"]:

@@ -41,7 +41,7 @@ def make_step(generates):
     with torch.device("cuda"):
         size = {"hidden_size": 1024, "intermediate_size": 2816, "num_hidden_layers": 12, "num_attention_heads": 16}
         llama, prompt = LlamaForCausalLM(LlamaConfig(**size)).bfloat16().eval(), torch.randint(3, 999, (1, 128))
-    return lambda: llama.generate(prompt, max_new_tokens=32, min_new_tokens=32, do_sample=False, pad_token_id=0)
+    return lambda n=32: llama.generate(prompt, max_new_tokens=n, min_new_tokens=n, do_sample=False, pad_token_id=0)
 
 
 def main():

@@ -160,7 +160,7 @@ TrialRun run_trial(TrialGround& ground, const std::vector<std::string>& command,
   run.pace = pace_of(stepping.times);
   const Nanos at_pace = run.pace.step * std::ssize(stepping.times);
   run.start_up = std::max<Nanos>(0, stepping.last_end - start - at_pace);
-  // Python ends by raising SIGINT again, past the exit handler in which the recorder writes its last steps.
+  // A program that dies of SIGINT, as Python does too, skips the exit handler that writes the recorder's last steps.
   if (!plan.recorder.empty() && run.end == TrialRun::End::measured) ground.pause(kTimeToWriteSteps);
   // The pace of steps that are being interrupted does not count.
   process.end([&] {

@@ -23,7 +23,10 @@ struct PairUse {
   std::vector<Nanos> times;  // in each step that has it
   std::vector<Nanos> offsets;
   std::size_t last_step = SIZE_MAX;
+  std::uint64_t second = 0;
 };
+
+std::uint64_t pair_of(std::uint64_t first, std::uint64_t second) { return mix(first * 3, second); }
 
 std::uint64_t pair_at_first_launch(const History& history, std::uint64_t start, std::uint64_t end) {
   StringId before = 0;
@@ -46,6 +49,8 @@ std::optional<Anchor> find_anchor(const History& history, std::span<const std::u
   if (starts.size() < 3) return std::nullopt;
   const std::size_t steps = starts.size() - 1;
   std::unordered_map<std::uint64_t, PairUse> uses;
+  std::unordered_map<std::uint64_t, std::size_t> token_counts;
+  Nanos fewest_calls = INT64_MAX;
   std::uint64_t before = 0;
   for (std::uint64_t i = starts.front(); i-- > history.begin() && before == 0;) before = token_of(history[i].event);
   for (std::size_t step = 0; step < steps; ++step) {
@@ -53,7 +58,9 @@ std::optional<Anchor> find_anchor(const History& history, std::span<const std::u
     for (std::uint64_t i = starts[step]; i < starts[step + 1]; ++i) {
       const std::uint64_t token = token_of(history[i].event);
       if (token == 0) continue;
-      PairUse& use = uses[mix(std::exchange(before, token) * 3, token)];
+      ++token_counts[token];
+      PairUse& use = uses[pair_of(std::exchange(before, token), token)];
+      use.second = token;
       if (std::exchange(use.last_step, step) != step) {
         use.times.push_back(0);
         use.offsets.push_back(offset);
@@ -61,6 +68,7 @@ std::optional<Anchor> find_anchor(const History& history, std::span<const std::u
       ++use.times.back();
       ++offset;
     }
+    fewest_calls = std::min(fewest_calls, offset);
   }
   std::optional<Anchor> best;
   std::tuple<Nanos, std::ptrdiff_t, Nanos> best_rank;
@@ -73,9 +81,24 @@ std::optional<Anchor> find_anchor(const History& history, std::span<const std::u
     if (best && rank >= best_rank) continue;
     best_rank = rank;
     best = Anchor{pair, static_cast<std::uint32_t>(times), static_cast<std::uint32_t>(offset)};
+    if (times == 1 && token_counts[use.second] <= steps) best->second = use.second;
   }
-  if (best) best->first_launch = pair_at_first_launch(history, starts[steps - 1], starts[steps]);
+  if (!best) return std::nullopt;
+  best->first_launch = pair_at_first_launch(history, starts[steps - 1], starts[steps]);
+  best->fewest_calls = static_cast<std::uint64_t>(fewest_calls);
   return best;
+}
+
+/// The second call stands for the pair only once in a row, or another loop that has it would pass for this one.
+bool StepCutter::is_anchor(const Event& call, std::uint64_t token) {
+  if (anchor_.pair == 0) return (call.flags & kEndsFrame) != 0;
+  if (pair_of(std::exchange(last_token_, token), token) == anchor_.pair) {
+    calls_since_pair_ = 0;
+    return true;
+  }
+  if (!calls_since_pair_ || ++*calls_since_pair_ < anchor_.fewest_calls || token != anchor_.second) return false;
+  calls_since_pair_.reset();
+  return true;
 }
 
 std::optional<CutStep> StepCutter::cut(std::size_t kept) {
@@ -114,9 +137,7 @@ std::optional<CutStep> StepCutter::next(const History& history) {
     recent_.push_back(now_);
     now_.silence = now_.idle = 0;
     const std::optional<CutStep> step = cut(anchor_.pair == 0 ? 0 : anchor_.offset + 1);
-    const std::uint64_t pair = mix(std::exchange(last_token_, token) * 3, token);
-    if ((anchor_.pair == 0 ? (call.flags & kEndsFrame) == 0 : pair != anchor_.pair) || seen_++ % anchor_.times != 0)
-      continue;
+    if (!is_anchor(call, token) || seen_++ % anchor_.times != 0) continue;
     last_cut_ = next_;
     so_far_ = {};
     if (last_counted_.host != 0) start_ = last_counted_;

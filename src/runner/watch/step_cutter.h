@@ -14,6 +14,10 @@ struct Anchor {
   std::uint32_t times = 1;         // in a step
   std::uint32_t offset = 0;        // how many calls that submit or wait precede the first
   std::uint64_t first_launch = 0;  // a launch_pair for Ring::step_start; 0 where steps have it too often
+
+  // An unusual call can come between the two. The second then stands for the pair, after a whole step's calls.
+  std::uint64_t second = 0;  // 0 unless steps have it once, and only in the pair
+  std::uint64_t fewest_calls = 0;
 };
 
 /// `starts` are the indices at which steps start, and at which the last ends. Empty where no pair will do.
@@ -56,6 +60,7 @@ class StepCutter {
     bool is_launch = false;
   };
 
+  bool is_anchor(const Event& call, std::uint64_t token);
   std::optional<CutStep> cut(std::size_t kept);
 
   Anchor anchor_;
@@ -63,6 +68,7 @@ class StepCutter {
   std::uint64_t last_cut_;
   std::uint64_t last_token_ = 0;
   std::uint32_t seen_ = 0;
+  std::optional<std::uint64_t> calls_since_pair_;  // empty where the last cut was not made at the pair
   Point now_;
   std::optional<Point> start_;  // empty before the first cut, and after a loss
   CutStep so_far_;              // of the points that have left `recent_`

@@ -86,7 +86,7 @@ std::vector<Incident> Subject::poll(Nanos now, bool last) {
                                         std::to_string(event.result)});
     }
   }
-  cpu_waits_.read(read_clock());
+  if (ring.wants_stacks) cpu_waits_.read(read_clock());
   history_.settle(last ? INT64_MAX : std::clamp<Nanos>(told_until, 0, now) - kLongestCallInFlight);
   tracker_.advance(last);
   take_late_steps(now, last, incidents);
