@@ -11,9 +11,10 @@ std::vector<double> launches_of_steps(const std::string& usual, const std::strin
   std::string calls;
   std::vector<std::uint64_t> starts;
   for (std::uint64_t step = 0; step <= kLearnedSteps; ++step) starts.push_back((calls += usual).size());
+  calls += then + usual;
   History history;
   Nanos now = 0;
-  for (const char letter : calls + then + usual) {
+  for (const char letter : calls) {
     now += kMillisecond;
     const bool waits = letter == '.';
     history.add({.start = now,
@@ -23,7 +24,7 @@ std::vector<double> launches_of_steps(const std::string& usual, const std::strin
                  .call = waits ? CallKind::stream_sync : CallKind::launch});
   }
   history.settle(INT64_MAX);
-  StepCutter cutter(find_anchor(history, starts).value_or(Anchor()), calls.size() - 1);
+  StepCutter cutter(find_anchor(history, starts).value_or(Anchor()), starts.back() - 1);
   std::vector<double> launches;
   while (const std::optional<CutStep> step = cutter.next(history)) launches.push_back(step->launches);
   return launches;
