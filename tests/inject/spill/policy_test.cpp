@@ -165,6 +165,24 @@ TEST(KernelCosts, TriesAnArgumentLateOnlyOnceStagingItHasCostMoreThanTheTrial) {
     EXPECT_NEAR(late_stagings_before_a_trial(was_outside_at_first) * Link().staging_time(kChunk, 1) / kSlow, 2, 0.1);
 }
 
+TEST(KernelCosts, OneDisturbedTimeInVramDoesNotMakeReadingInPlaceLookFree) {
+  const Link link;
+  const auto in_place = static_cast<Nanos>(link.ns_per_byte * kChunk);
+  for (const Nanos disturbed : {3 * in_place / 2, 5 * in_place / 2, 50 * in_place}) {
+    KernelCosts costs;
+    const auto cost_after_a_launch = [&](Bytes outside, Nanos time) {
+      std::array<SlotUse, 1> slots = {{{0, kChunk, outside, 1}}};
+      costs.choose(1, slots, link);
+      if (const auto timing = costs.request_timing(1, slots)) costs.record(*timing, time, link);
+      costs.choose(1, slots, link);
+      return slots[0].ns_per_byte;
+    };
+    cost_after_a_launch(0, disturbed);
+    cost_after_a_launch(kChunk, in_place);
+    EXPECT_NEAR(cost_after_a_launch(kChunk, in_place) / link.ns_per_byte, 1, 0.01) << disturbed;
+  }
+}
+
 TEST(Policy, IdleDataLeavesAHotSetAloneWhereverItWasAllocated) {
   for (const ChunkId first : {0, 40, 80}) {
     Step step;

@@ -10,6 +10,7 @@ constexpr double kVramOverLink = 200;   // above any card's ratio of bandwidths
 
 // These are chosen, not measured.
 constexpr double kOtherRegime = 3;  // times this much longer or shorter are of another problem
+constexpr double kJitter = 1.25;    // two times of one problem can differ by this much
 constexpr std::uint32_t kLongestCheckPeriod = 4096;
 constexpr Nanos kTimerNoise = 50 * kMicrosecond;
 constexpr Bytes kWorthTimingResident = 8 * kMiB;
@@ -149,8 +150,11 @@ void KernelCosts::record_in_place(Kernel& kernel, const Timing& timing, Nanos ti
   const Forecast forecast = kernel.forecast(timing, link);
   const auto measured = static_cast<double>(time);
   // Costs that were not timed alone are upper bounds, so a shorter time does not contradict them.
-  const bool contradicts = forecast.all_known && (forecast.all_alone || measured > forecast.time) &&
-                           is_other_regime(measured, forecast.time);
+  const bool is_unexpected = forecast.all_known && (forecast.all_alone || measured > forecast.time) &&
+                             is_other_regime(measured, forecast.time);
+  // A time in VRAM is too long if the host paused during that launch. Reading in place would then look free for good.
+  const bool beats_vram = static_cast<double>(kernel.resident.value_or(0)) > kJitter * measured + kTimerNoise;
+  const bool contradicts = is_unexpected || beats_vram;
   if (contradicts) kernel.start_over();
   kernel.share_out(timing, time, contradicts ? timing.outside.size() : forecast.suspects, link);
 }
