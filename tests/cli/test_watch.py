@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, ask, codes, run
+from conftest import BUILD, DATA, ROOT, ask, codes, run
 
 DRIVER = BUILD / "fake/driver/libcuda.so.1"
 PROGRAM = [sys.executable, ROOT / "tests/fake/stalling_program.py", DRIVER]
@@ -48,6 +48,14 @@ def test_a_stall_is_caught_and_named(loop, stall, kind, named):
     assert named in moment["cause"] and moment["cause"] in result.stderr
     assert ("same kernels" in moment["cause"]) == (stall == "usual_kernel")
     assert 88 <= moment["step"] <= 90 and 5.1 < moment["usual_ms"] < 8
+
+
+@pytest.mark.parametrize("name, own_clock_ms, stall_ms", [("fluid", 4.58, 107.9), ("training", 33.19, 234)])
+def test_a_real_trace_lists_the_steps_as_the_program_timed_them(name, own_clock_ms, stall_ms):
+    said = run("report", DATA / f"watched/{name}.unstall").stdout.split("in this trace took")[1].split("Warning")[0]
+    *usual, stall = sorted(map(float, re.findall(r"[0-9.]+(?=\sms)", said)))
+    assert len(usual) >= 17 and usual == pytest.approx([own_clock_ms] * len(usual), rel=0.1)
+    assert stall == pytest.approx(stall_ms, rel=0.01)
 
 
 @pytest.mark.skipif(not Path("/proc/self/schedstat").exists(), reason="the scheduler keeps no statistics")

@@ -7,6 +7,7 @@
 #include "analysis/graph/profiler_stalls.h"
 #include "analysis/graph/step_times.h"
 #include "trace/launches.h"
+#include "trace/notes.h"
 
 namespace unstall {
 namespace {
@@ -39,7 +40,9 @@ Model::Model(const Process& recorded, const ModelOptions& options)
   Lanes lanes = find_lanes(process, launches);
   steps = find_steps(process, launches, lanes, options.step);
   GraphDraft draft = build_graph(process, launches, lanes, steps, paths);
-  if (steps.requests.empty()) pacing = cut_out_pacing(draft, paths, options.frame, steps);
+  // A watcher's steps keep their waits, as in its messages.
+  if (steps.requests.empty() && (options.frame || !notes::is_watched(process)))
+    pacing = cut_out_pacing(draft, paths, options.frame, steps);
   if (pacing) {
     draft = {};
     draft = build_graph(process, launches, lanes, steps, paths);

@@ -115,14 +115,15 @@ bool ignores_the_work(const Rhythm& rhythm) {
   return votes > 0 || waits_vary_too_little;
 }
 
-/// Whether the waits after the slowest quarter of the work make up for two thirds of its extra time.
+/// Whether the waits after the slowest quarter of the work make up for two thirds of its extra time. A turn without
+/// the wait shows nothing, since it may have paused in another place.
 bool follows_the_work(const Rhythm& rhythm) {
   constexpr double kSlowFrom = 0.75;
   const Nanos slow = quantile(rhythm.works, kSlowFrom);
   std::vector<Nanos> slow_works;
   std::vector<Nanos> their_waits;
   for (std::size_t i = 0; i < rhythm.works.size(); ++i) {
-    if (rhythm.works[i] <= slow) continue;
+    if (rhythm.works[i] <= slow || rhythm.waits[i] == 0) continue;
     slow_works.push_back(rhythm.works[i]);
     their_waits.push_back(rhythm.waits[i]);
   }

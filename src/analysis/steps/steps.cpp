@@ -71,12 +71,23 @@ void mention_inner_loop(const Process& process, const std::vector<std::uint32_t>
                                  turns));
 }
 
-Steps steps_of_watcher(const Process& process, Lanes& lanes) {
+/// Whether the GPU was still at work that was launched before the trace began, which would count toward `first`.
+bool starts_behind(const Process& process, const std::vector<std::uint32_t>& launches, const Step& first) {
+  constexpr Nanos kStepOverBacklog = 20;
+  return !launches.empty() && launches.front() != kNone &&
+         kStepOverBacklog * (process.work.front().start - process.calls[launches.front()].end) >
+             first.end - first.begin;
+}
+
+Steps steps_of_watcher(const Process& process, const std::vector<std::uint32_t>& launches, Lanes& lanes) {
   Steps steps{.source = StepSource::annotation, .name = std::string(notes::kStepRange)};
   for (const Range& range : process.ranges) {
     if (steps.list.empty() || range.start >= steps.list.back().end) steps.list.push_back({range.start, range.end});
   }
   if (steps.list.empty()) return steps;
+  const Step first = steps.list.front();
+  const bool is_needed = steps.list.size() == 1 || process.setting(notes::kFocusStart) == std::to_string(first.begin);
+  if (!is_needed && starts_behind(process, launches, first)) steps.list.erase(steps.list.begin());
   steps.first_turn = steps.list.front().begin;
   lanes.lead_with(process.ranges.front().thread);
   return steps;
@@ -107,7 +118,7 @@ Steps presented_frames(const Process& process, Lanes& lanes) {
 Steps marked_or_inferred(const Process& process, const std::vector<std::uint32_t>& launches, Lanes& lanes,
                          const std::string& wanted) {
   AnnotatedSteps annotated(process, launches);
-  if (notes::is_watched(process) && wanted.empty()) return steps_of_watcher(process, lanes);
+  if (notes::is_watched(process) && wanted.empty()) return steps_of_watcher(process, launches, lanes);
   if (Steps frames = wanted.empty() ? presented_frames(process, lanes) : Steps(); !frames.list.empty()) return frames;
   if (!wanted.empty() || !annotated.choose_profiler_steps()) {
     if (std::optional<Steps> requests = find_requests(process, launches, lanes, wanted)) return std::move(*requests);

@@ -333,6 +333,17 @@ TEST(Pacing, FixedGapThatHappensToGiveAFamiliarRateIsAStall) {
   EXPECT_NE(find(program.report(), "host-gap"), nullptr);
 }
 
+TEST(Pacing, StepsWithoutThePauseDoNotShowThatItShrinks) {
+  SimulatedProgram program;
+  program.steps(19, [&](int step) {
+    program.launch("work", 900_us + step * 2_us);
+    program.sync();
+    if (step % 6 == 3) return program.range("save", [&] { program.host(4_ms); });
+    program.range("sleep", [&] { program.host(3400_us); });
+  });
+  EXPECT_FALSE(program.report().processes[0].frames.has_value());
+}
+
 bool is_paced(const std::string& name, const std::function<Nanos(Nanos)>& wait_after) {
   SimulatedProgram program;
   program.steps(40, [&](int step) {
