@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include <cstring>
+#include <set>
 
 #include "base/errors.h"
 #include "base/replacement.h"
@@ -37,7 +38,8 @@ class IncidentKeeper {
     const bool goes_on = incident.step && spell.add(incident.step->number);
     if (goes_on || !(is_urgent || folder_.take_turn(now))) {
       const std::string kind = incident.step ? kind_of(subject, incident, now) : "";
-      if (!goes_on || !spell.is_news(kind, incident.step->step.time) || !folder_.take_turn(now)) {
+      const bool is_new_cause = incident.step && kind != "unknown" && traced_kinds_.insert(kind).second;
+      if (!is_new_cause && !(goes_on && spell.is_news(kind, incident.step->step.time) && folder_.take_turn(now))) {
         ++skipped_;
         if (incident.step) subject.count_slow_step(kind);
         return;
@@ -48,6 +50,7 @@ class IncidentKeeper {
     if (incident.step) {
       subject.count_slow_step(moment.kind);
       spell.note_trace(moment.kind, moment.time);
+      traced_kinds_.insert(moment.kind);
     }
     write(trace, moment, subject.pid());
   }
@@ -93,6 +96,7 @@ class IncidentKeeper {
   watch::TraceFolder folder_;
   Symbolizer symbolizer_;
   std::string last_path_;
+  std::set<std::string> traced_kinds_;  // the first of each needs no turn
   std::size_t skipped_ = 0;
   std::size_t urgent_ = 0;
   std::size_t asked_ = 0;

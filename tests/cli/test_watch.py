@@ -142,6 +142,13 @@ def test_slow_steps_in_a_row_leave_traces_for_later_stalls():
     assert "too alike" in result.stderr and " 1 host-blocked" not in result.stderr
 
 
+def test_a_new_cause_gets_a_trace_when_the_rate_is_used_up():
+    sleeps = " ".join(f"sleep@{step}" for step in range(20, 92, 6))
+    result = watch(f"waiting 140 {sleeps} load@100 load@120")
+    assert [moment["kind"] for moment in moments()].count("code-load") == 1, result.stderr
+    assert "2 code-load" in result.stderr
+
+
 def test_only_its_own_traces_make_room():
     Path("out").mkdir()
     Path("out/mine.unstall").write_text("x" * 100_000)
@@ -149,7 +156,7 @@ def test_only_its_own_traces_make_room():
     own = [path for path in Path("out").iterdir() if path.name != "mine.unstall"]
     assert own and sum(path.stat().st_size for path in own) <= 12 * 1024
     assert Path("out/mine.unstall").stat().st_size == 100_000
-    assert "wrote 10 traces" in result.stderr and "came too fast" in result.stderr
+    assert re.search("wrote 1[01] traces", result.stderr) and "came too fast" in result.stderr
 
 
 def test_metrics():

@@ -51,7 +51,9 @@ def main():
     torch.cuda._sleep(1)
     for number in range(1, int(words[0]) + 1):
         if number in stalls:
+            start = time.perf_counter()
             stalls[number]()
+            print(f"{stalls[number].__name__} took the host {(time.perf_counter() - start) * 1e3:.1f} ms")
         step()
 
 

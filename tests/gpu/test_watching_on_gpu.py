@@ -13,7 +13,8 @@ def watched(folder, *command):
     return [moment for path in folder.glob("*.unstall") for moment in ask("report", path)["watched"]]
 
 
-def test_planted_stalls_are_caught_and_named(tmp_path):
+def test_planted_stalls_are_caught_and_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_CACHE_PATH", str(tmp_path / "cache"))  # most of the load's time is spent compiling
     planted = {400: "sleep", 700: "collect", 1000: "load", 1300: "allocate", 1600: "kernel"}
     moments = watched(tmp_path, *STALLING, "2000", *(f"{name}@{step}" for step, name in planted.items()))
     kinds = {

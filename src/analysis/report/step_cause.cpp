@@ -28,17 +28,34 @@ struct StepParts {
   std::array<Nanos, kParts> time{};
   std::array<const Call*, kParts> longest{};
   std::array<std::size_t, kParts> count{};
-  std::array<FrameId, kParts> any_stack{};  // `watch` takes few where calls come thick and fast
+  std::vector<const Call*> memory_calls;
   std::set<StringId> kernels;
   std::vector<const Work*> work;
   std::vector<Silence> silences;
   Nanos between_calls = 0;  // the host's time outside the silences
 
-  /// Where one call took the time, only its own stack will do.
-  FrameId stack_of(Part part) const {
-    const Call& call = *longest[part];
-    const bool is_one_of_many = part == kMemory && 4 * (call.end - call.start) < time[part];
-    return call.stack == 0 && is_one_of_many ? any_stack[part] : call.stack;
+  /// The call that stands for a part, and where it was made.
+  struct Culprit {
+    const Call* call = nullptr;
+    FrameId stack = 0;
+  };
+
+  /// The longest call. Of many short allocations, the longest at the place where most of their time went. `watch` takes
+  /// few stacks where calls come thick and fast, so one without a stack counts for the place before it.
+  Culprit culprit_of(Part part) const {
+    const auto length = [](const Call* call) { return call->end - call->start; };
+    if (part != kMemory || 4 * length(longest[part]) >= time[part]) return {longest[part], longest[part]->stack};
+    std::map<FrameId, Nanos> times;
+    std::map<FrameId, const Call*> longest_at;
+    FrameId stack = 0;
+    for (const Call* call : memory_calls) {
+      if (call->stack != 0) stack = call->stack;
+      times[stack] += length(call);
+      const Call*& known = longest_at[stack];
+      if (known == nullptr || length(call) > length(known)) known = call;
+    }
+    stack = largest_entry(times).first;
+    return {longest_at[stack], stack};
   }
 };
 
@@ -119,7 +136,7 @@ class StepExplainer {
       parts.time[part] += std::max<Nanos>(0, call->end - std::max(call->start, reached));
       reached = std::max(reached, call->end);
       ++parts.count[part];
-      if (call->stack != 0) parts.any_stack[part] = call->stack;
+      if (part == StepParts::kMemory) parts.memory_calls.push_back(&*call);
       if (call->kernel != 0) parts.kernels.insert(call->kernel);
       const Call*& longest = parts.longest[part];
       if (longest == nullptr || call->end - call->start > longest->end - longest->start) longest = &*call;
@@ -210,7 +227,8 @@ class StepExplainer {
   }
 
   std::string call_text(const StepParts& slow, StepParts::Part part, Nanos time) const {
-    const Call& call = *slow.longest[part];
+    const StepParts::Culprit culprit = slow.culprit_of(part);
+    const Call& call = *culprit.call;
     std::string what(process_.strings[call.name]);
     if (call.kernel != 0 && !is_vulkan_) {
       what = (part == StepParts::kLoading ? "the first launch of " : "the launch of ") +
@@ -218,7 +236,7 @@ class StepExplainer {
     }
     const auto allocation = std::ranges::find(process_.allocations, call.correlation, &Allocation::correlation);
     if (allocation != process_.allocations.end()) what += " of " + bytes_text(allocation->bytes);
-    const std::string place = describe_stack(process_, slow.stack_of(part)).place;
+    const std::string place = describe_stack(process_, culprit.stack).place;
     return fmt::format("{} {}, {} {}{}{}", time_text(time), doing(part),
                        slow.count[part] == 1 ? "with" : "of which " + time_text(call.end - call.start) + " went to",
                        what, place.empty() ? "" : ",", place);
@@ -230,7 +248,7 @@ class StepExplainer {
                   : part == StepParts::kIdle    ? "wait-idle"
                   : part == StepParts::kDisplay ? "display"
                                                 : "driver-call";
-    found_.keep(describe_stack(process_, slow.stack_of(part)));
+    found_.keep(describe_stack(process_, slow.culprit_of(part).stack));
     found_.cause = call_text(slow, part, std::max(more, slow.longest[part]->end - slow.longest[part]->start));
     // A call lasts for as long as its thread is kept waiting, whatever it does itself.
     if (part == StepParts::kCalls && !is_vulkan_ && usual_kernels_.contains(slow.longest[part]->kernel))
