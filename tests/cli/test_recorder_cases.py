@@ -20,11 +20,6 @@ DRIVER = str(BUILD / "fake/driver/libcuda.so.1")
 TRACE = "trace.unstall"
 
 
-def steady_codes(report):
-    """Without the warning that a busy host can add to any recording, by returning late from a wait."""
-    return {code: count for code, count in codes(report).items() if code != "unexplained-waits"}
-
-
 @pytest.fixture(autouse=True)
 def fake_cupti(monkeypatch):
     monkeypatch.setenv("UNSTALL_CUPTI", CUPTI)
@@ -44,7 +39,7 @@ def report_of(script, *options, **settings):
 class TestLosses:
     def test_work_with_no_times_is_counted(self):
         report = report_of("work=3 sleep=300 unstamped=4 sleep=150 unstamped=5")
-        assert (report["totals"]["kernels"], steady_codes(report)) == (3, {"unstamped-work": 9})
+        assert (report["totals"]["kernels"], codes(report)) == (3, {"unstamped-work": 9})
 
     def test_ranges_that_the_payload_extension_closes(self):
         report = report_of("payloads=300 steps=20")
@@ -53,17 +48,17 @@ class TestLosses:
             "by payload": 300,
             "step": 20,
         }
-        assert steady_codes(report) == {}
+        assert codes(report) == {}
 
     def test_ranges_that_are_never_closed_cost_no_others(self):
         report = report_of("leak-ranges=300 steps=20")
         assert (report["steps"]["name"], report["steps"]["count"]) == ("step", 20)
-        assert steady_codes(report) == {"unclosed-ranges": 1}
+        assert codes(report) == {"unclosed-ranges": 1}
 
     @pytest.mark.parametrize("options", [[], ["--duration", "60"]])
     def test_a_while_with_no_descriptors(self, options):
         report = report_of("work=2 no-descriptors=300 work=4", *options)
-        assert (report["totals"]["kernels"], steady_codes(report)) == (9, {})
+        assert (report["totals"]["kernels"], codes(report)) == (9, {})
 
     def test_short_pool(self):
         source = f"""import ctypes, multiprocessing
@@ -117,7 +112,7 @@ class TestManagedMemory:
         return Counter((w.name, w.memory, w.direction, w.bytes >> 20) for w in rows(TRACE, "work") if w.kind == COPY)
 
     def test_faults_and_prefetches(self):
-        assert steady_codes(report_of("work=1 managed touch prefetch work=5")) == {}
+        assert codes(report_of("work=1 managed touch prefetch work=5")) == {}
         assert self.moves() == {
             ("", FAULTED, TO_DEVICE, 2): 1,
             ("", FAULTED, TO_HOST, 2): 1,
@@ -127,7 +122,7 @@ class TestManagedMemory:
         assert [each.correlation for each in rows(TRACE, "work") if each.memory == PREFETCHED] == [call.correlation]
 
     def test_many_faults_get_a_warning_that_tracing_slows_them(self):
-        assert steady_codes(report_of("managed touch")) == {"migration-tracing": 1}
+        assert codes(report_of("managed touch")) == {"migration-tracing": 1}
 
     @pytest.mark.parametrize(("script", "options"), [("touch", []), ("managed touch", ["--no-migrations"])])
     def test_moves_are_traced_only_when_wanted(self, script, options):
@@ -139,7 +134,7 @@ class TestManagedMemory:
         assert self.moves().total() == 2
 
     def test_a_refusal_is_a_warning(self):
-        assert steady_codes(report_of("managed touch", env={"FAKE_NO_MIGRATIONS": "1"})) == {"no-migrations": 1}
+        assert codes(report_of("managed touch", env={"FAKE_NO_MIGRATIONS": "1"})) == {"no-migrations": 1}
 
 
 def test_the_recorders_own_time_is_measured():
@@ -160,7 +155,7 @@ def test_whole_graphs():
 
 
 def test_a_range_of_the_capture_selects_its_kernels_in_the_replay():
-    assert steady_codes(report_of("captured")) == {}
+    assert codes(report_of("captured")) == {}
     faster = ask("whatif", TRACE, "--fix", "speedup=2@head")
     assert faster["measured_ms"] - faster["predicted_ms"] == pytest.approx(0.5, abs=0.1)
 

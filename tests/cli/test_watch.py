@@ -156,7 +156,7 @@ def test_only_its_own_traces_make_room():
     own = [path for path in Path("out").iterdir() if path.name != "mine.unstall"]
     assert own and sum(path.stat().st_size for path in own) <= 12 * 1024
     assert Path("out/mine.unstall").stat().st_size == 100_000
-    assert re.search("wrote 1[01] traces", result.stderr) and "came too fast" in result.stderr
+    assert "wrote 10 traces" in result.stderr and "came too fast" in result.stderr
 
 
 def test_metrics():
