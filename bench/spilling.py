@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from turns import UNSTALL, take_turn, workers
+from turns import UNSTALL, medians_by_process, take_turn, workers
 
 WORKER = [sys.executable, str(Path(__file__).with_name("spilling_cases.py"))]
 TRAINER = [sys.executable, str(Path(__file__).with_name("spilling_training.py"))]
@@ -43,12 +43,10 @@ def row(case: str, value: float, limit: float, detail: str) -> None:
 
 def fits() -> None:
     """The host's speed drifts, and differs between processes, by more than the target allows. So many take turns."""
-    with workers([[*prefix(vram), *WORKER, "fitting"] for vram in [None, "auto"] * 6]) as channels:
-        rounds = [[take_turn(channel) for channel in channels] for _ in range(8)]
-    for case in rounds[0][0]:
-        alone, under = (
-            statistics.median(ms for turns in rounds for turn in turns[side::2] for ms in turn[case]) for side in (0, 1)
-        )
+    sides = {"alone": None, "under": "auto"}
+    medians = medians_by_process({side: [[*prefix(vram), *WORKER, "fitting"]] * 6 for side, vram in sides.items()}, 20)
+    for case in sorted({case for _, case in medians}):
+        alone, under = (statistics.median(medians[side, case]) for side in sides)
         row(f"Fits, {case}", under / alone, 1.03, f"{alone:.3f} ms alone, {under:.3f} under --vram")
 
 
