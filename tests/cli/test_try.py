@@ -47,6 +47,12 @@ def test_a_loader_that_starves_the_gpu_is_mended_first():
     assert search("half=0.5 workers=0.5 starves")[0]["best"] == ["workers", "half"]
 
 
+def test_a_remedy_that_a_later_one_disables_is_dropped():
+    found, trials = search("half=0.7 compile=0.4 clash")
+    assert (found["best"], found["best_ms"]) == (["compile"], 80)
+    assert trials["compile"]["reason"] == "half is dropped, since now the compiler chooses the types"
+
+
 def test_what_breaks_the_program_is_rejected_with_its_reason_and_log():
     found, trials = search("half=nan tf32=drift attention=crash pin=0.5")
     assert found["best"] == ["pin"]

@@ -36,6 +36,8 @@ def the_slowest():
         ("load", "code-load", "cuModuleLoadData, in load (stalling_program.py"),
         ("allocate", "allocation", "cuMemAlloc of 64"),
         ("kernel", "gpu", "rebuild_tree took 150"),
+        ("many_kernels", "gpu", "for 20 launches that other steps do not make, such as"),
+        ("more_of_the_usual", "gpu", "for 20 launches that other steps do not make"),
         ("usual_kernel", "gpu", "the card was shared or paused"),
         ("slow_launch", "driver-call", "the driver's lock"),
     ],

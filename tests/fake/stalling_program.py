@@ -110,6 +110,17 @@ def kernel():
     launch("rebuild_tree", 150_000)
 
 
+def many_kernels():
+    for _ in range(10):
+        launch("cluster", 15_000)
+        launch("scale", 50)
+
+
+def more_of_the_usual():
+    for _ in range(20):
+        launch("mix", 7_500)
+
+
 def usual_kernel():
     launch("mix", 150_000)
 

@@ -1,7 +1,7 @@
 """Stands in for a program under the hook, on the fake driver: DRIVER STEPS [REMEDY=EFFECT]...
 
 An effect is a factor for the step's time, or one of nan, drift, crash and hang. `saves` writes a checkpoint each step,
-and `starves` waits for data.
+`starves` waits for data, and with `clash` the remedy `compile` takes the effect of `half` away.
 """
 
 import ctypes
@@ -36,6 +36,9 @@ class DataLoader:
 
 def main():
     tell("framework", "torch")
+    if "clash" in EFFECTS and "compile" in APPLIED:
+        del EFFECTS["half"]
+        tell("declined", "half", "the compiler chooses the types")
     for remedy in EFFECTS.keys() & {*APPLIED, *os.environ["UNSTALL_SURVEY"].split(",")}:
         tell("applied" if remedy in APPLIED else "fits", remedy, f"Add {remedy}", "train.py:7", "model(x)")
     effects = [EFFECTS[remedy] for remedy in APPLIED if remedy in EFFECTS]

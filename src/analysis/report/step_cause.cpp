@@ -3,9 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
-#include <utility>
 
+#include "analysis/report/sampled_time.h"
 #include "base/statistics.h"
 #include "base/units.h"
 #include "trace/names.h"
@@ -19,19 +18,14 @@ constexpr Nanos kNotableSilence = 500 * kMicrosecond;
 /// Where the time of one step went. The parts on the host do not overlap.
 struct StepParts {
   enum Part : std::uint8_t { kGpu, kLoading, kMemory, kCalls, kWaits, kIdle, kDisplay, kOwn, kHost, kParts };
-  struct Silence {
-    Nanos start = 0;
-    Nanos end = 0;
-    std::uint32_t thread = 0;  // which ended it
-  };
 
   std::array<Nanos, kParts> time{};
   std::array<const Call*, kParts> longest{};
   std::array<std::size_t, kParts> count{};
   std::vector<const Call*> memory_calls;
-  std::set<StringId> kernels;
+  std::map<StringId, std::vector<const Call*>> launches;  // by kernel
   std::vector<const Work*> work;
-  std::vector<Silence> silences;
+  std::vector<HostSilence> silences;
   Nanos between_calls = 0;  // the host's time outside the silences
 
   /// The call that stands for a part, and where it was made.
@@ -40,22 +34,18 @@ struct StepParts {
     FrameId stack = 0;
   };
 
-  /// The longest call. Of many short allocations, the longest at the place where most of their time went. `watch` takes
-  /// few stacks where calls come thick and fast, so one without a stack counts for the place before it.
+  /// The longest call. Of many short allocations none, and the place where most of their time went. `watch` takes few
+  /// stacks where calls come thick and fast, so one without a stack counts for the place before it.
   Culprit culprit_of(Part part) const {
     const auto length = [](const Call* call) { return call->end - call->start; };
     if (part != kMemory || 4 * length(longest[part]) >= time[part]) return {longest[part], longest[part]->stack};
     std::map<FrameId, Nanos> times;
-    std::map<FrameId, const Call*> longest_at;
     FrameId stack = 0;
     for (const Call* call : memory_calls) {
       if (call->stack != 0) stack = call->stack;
       times[stack] += length(call);
-      const Call*& known = longest_at[stack];
-      if (known == nullptr || length(call) > length(known)) known = call;
     }
-    stack = largest_entry(times).first;
-    return {longest_at[stack], stack};
+    return {nullptr, largest_entry(times).first};
   }
 };
 
@@ -104,7 +94,9 @@ class StepExplainer {
       found_.cause += "; it also waited " + time_text(cpu_wait) + " for a CPU";
     for (const StepParts::Part other : {StepParts::kLoading, StepParts::kMemory}) {
       if (other != part && slow.count[other] != 0 && median(others[other]) == 0)
-        found_.notes.push_back("Unlike the others, it also spent " + call_text(slow, other, slow.time[other]) + ".");
+        found_.notes.push_back(
+            "Unlike the others, it also spent " + call_text(slow, other, slow.time[other]) +
+            (found_.kind == "gpu" && !is_vulkan_ ? ". Such a call can be waiting for the GPU." : "."));
     }
   }
 
@@ -137,7 +129,7 @@ class StepExplainer {
       reached = std::max(reached, call->end);
       ++parts.count[part];
       if (part == StepParts::kMemory) parts.memory_calls.push_back(&*call);
-      if (call->kernel != 0) parts.kernels.insert(call->kernel);
+      if (call->kernel != 0) parts.launches[call->kernel].push_back(&*call);
       const Call*& longest = parts.longest[part];
       if (longest == nullptr || call->end - call->start > longest->end - longest->start) longest = &*call;
       for (auto [work, last] = finder_.work_of.equal_range(call->correlation); work != last && call->correlation != 0;
@@ -153,7 +145,8 @@ class StepExplainer {
   void add_other_step(const StepParts& step, std::array<std::vector<Nanos>, StepParts::kParts>& times) {
     for (std::size_t part = 0; part < times.size(); ++part) times[part].push_back(step.time[part]);
     usual_between_calls_.push_back(step.between_calls);
-    usual_kernels_.insert(step.kernels.begin(), step.kernels.end());
+    for (const auto& [kernel, calls] : step.launches)
+      usual_launches_[kernel] = std::max(usual_launches_[kernel], calls.size());
     for (const auto& [name, time] : times_by_name(step)) usual_work_[name] = std::max(usual_work_[name], time);
   }
 
@@ -169,7 +162,39 @@ class StepExplainer {
 
   /// A block of `watch` lasts from one mark to the next, and so holds any time in which the card did other things.
   bool has_blocks_of_usual_kernels(const StepParts& step) const {
-    return !is_vulkan_ && notes::is_watched(process_) && std::ranges::includes(usual_kernels_, step.kernels);
+    return !is_vulkan_ && notes::is_watched(process_) &&
+           std::ranges::all_of(step.launches, [&](const auto& each) { return usual_launches_.contains(each.first); });
+  }
+
+  /// For time that is spread over many kernels which the other steps launch far less often, or never.
+  bool blame_added_launches(const StepParts& slow, Nanos more) {
+    std::size_t added = 0;
+    Nanos time = 0;
+    const Call* example = nullptr;  // of the new kernel that took longest, among those with a stack
+    Nanos time_of_example = -1;
+    for (const auto& [kernel, calls] : slow.launches) {
+      const std::size_t usual = usual_launches_.contains(kernel) ? usual_launches_.at(kernel) : 0;
+      if (2 * calls.size() <= 3 * usual) continue;
+      Nanos of_kernel = 0;
+      for (const Call* call : calls) {
+        for (auto [work, last] = finder_.work_of.equal_range(call->correlation); work != last && call->correlation != 0;
+             ++work)
+          of_kernel += work->second->end - work->second->start;
+      }
+      added += calls.size() - usual;
+      time += scaled(of_kernel, 1 - ratio(usual, calls.size()));
+      const auto placed = std::ranges::find_if(calls, [](const Call* call) { return call->stack != 0; });
+      if (usual == 0 && placed != calls.end() && of_kernel > time_of_example)
+        std::tie(example, time_of_example) = std::pair(*placed, of_kernel);
+    }
+    if (2 * time < more) return false;
+    found_.cause = fmt::format("{} more on the GPU, mostly for {} that other steps do not make", time_text(more),
+                               count_text(static_cast<double>(added), "launch", "launches"));
+    if (example == nullptr) return true;
+    const std::string place = found_.keep(describe_stack(process_, example->stack)).place;
+    found_.cause +=
+        ", such as " + short_kernel_name(process_.strings[example->kernel]) + (place.empty() ? "" : "," + place);
+    return true;
   }
 
   void blame_gpu(const StepParts& slow, Nanos more) {
@@ -180,6 +205,7 @@ class StepExplainer {
     const Work& worst = **std::ranges::max_element(slow.work, {}, excess);
     found_.kind = "gpu";
     if (3 * excess(&worst).first < more) {
+      if (!is_vulkan_ && blame_added_launches(slow, more)) return;
       found_.cause = time_text(more) + " more on the GPU, spread over the step: the card may be shared or throttled";
       return;
     }
@@ -228,6 +254,11 @@ class StepExplainer {
 
   std::string call_text(const StepParts& slow, StepParts::Part part, Nanos time) const {
     const StepParts::Culprit culprit = slow.culprit_of(part);
+    const std::string place = describe_stack(process_, culprit.stack).place;
+    if (culprit.call == nullptr) {
+      return fmt::format("{} {}, in {} short calls{}", time_text(time), doing(part), slow.count[part],
+                         place.empty() ? "" : ", above all" + place);
+    }
     const Call& call = *culprit.call;
     std::string what(process_.strings[call.name]);
     if (call.kernel != 0 && !is_vulkan_) {
@@ -236,7 +267,6 @@ class StepExplainer {
     }
     const auto allocation = std::ranges::find(process_.allocations, call.correlation, &Allocation::correlation);
     if (allocation != process_.allocations.end()) what += " of " + bytes_text(allocation->bytes);
-    const std::string place = describe_stack(process_, culprit.stack).place;
     return fmt::format("{} {}, {} {}{}{}", time_text(time), doing(part),
                        slow.count[part] == 1 ? "with" : "of which " + time_text(call.end - call.start) + " went to",
                        what, place.empty() ? "" : ",", place);
@@ -251,28 +281,9 @@ class StepExplainer {
     found_.keep(describe_stack(process_, slow.culprit_of(part).stack));
     found_.cause = call_text(slow, part, std::max(more, slow.longest[part]->end - slow.longest[part]->start));
     // A call lasts for as long as its thread is kept waiting, whatever it does itself.
-    if (part == StepParts::kCalls && !is_vulkan_ && usual_kernels_.contains(slow.longest[part]->kernel))
+    if (part == StepParts::kCalls && !is_vulkan_ && usual_launches_.contains(slow.longest[part]->kernel))
       found_.cause += fmt::format("; other steps launch it too, so the thread may have waited for {}the driver's lock",
                                   cpu_wait_ ? "" : "a CPU or for ");
-  }
-
-  /// Each sample stands for the time around it. A collection stops all threads, so any thread's sample of one counts.
-  std::map<FrameId, Nanos> sampled_time(const std::vector<StepParts::Silence>& silences) const {
-    std::map<FrameId, Nanos> times;
-    for (const StepParts::Silence& silence : silences) {
-      std::vector<Sample> own;
-      std::vector<Sample> others;
-      for (auto sample = std::ranges::lower_bound(process_.samples, silence.start, {}, &Sample::time);
-           sample != process_.samples.end() && sample->time < silence.end; ++sample)
-        (sample->thread == silence.thread ? own : others).push_back(*sample);
-      const std::vector<Sample>& chosen = own.empty() ? others : own;
-      Nanos from = silence.start;
-      for (std::size_t i = 0; i < chosen.size(); ++i) {
-        const Nanos until = i + 1 == chosen.size() ? silence.end : std::midpoint(chosen[i].time, chosen[i + 1].time);
-        times[chosen[i].stack] += until - std::exchange(from, until);
-      }
-    }
-    return times;
   }
 
   void blame_host(const StepParts& slow, Nanos more) {
@@ -284,7 +295,7 @@ class StepExplainer {
     // Only `watch` notes whether a sampled thread was on the CPU.
     const char* other_kind = notes::is_watched(process_) ? "host-busy" : "host";
     std::map<std::pair<std::string, std::string>, Place> places;  // by kind and the user's line
-    for (const auto& [stack, time] : sampled_time(slow.silences)) {
+    for (const auto& [stack, time] : sampled_time(process_, slow.silences)) {
       const StackText text = describe_stack(process_, stack);
       const std::string_view state = process_.strings[process_.frames[stack].function];
       const char* kind = state == notes::kCollectingFrame ? "garbage-collection"
@@ -299,7 +310,7 @@ class StepExplainer {
     const auto most = std::ranges::max_element(places, {}, [](const auto& place) { return place.second.time; });
     if (most == places.end() || 4 * most->second.time < more) {
       Nanos longest = 0;
-      for (const StepParts::Silence& silence : slow.silences) longest = std::max(longest, silence.end - silence.start);
+      for (const HostSilence& silence : slow.silences) longest = std::max(longest, silence.end - silence.start);
       found_.cause += 4 * longest < more ? ", spread over the step: the CPU may be shared or throttled"
                                          : ", where no stack was sampled: the whole process may have been stopped";
       if (4 * longest >= more) found_.kind = "host-blocked";
@@ -322,7 +333,7 @@ class StepExplainer {
   bool is_vulkan_;
   std::optional<Nanos> cpu_wait_;
   StepCause& found_;
-  std::set<StringId> usual_kernels_;
+  std::map<StringId, std::size_t> usual_launches_;  // the most of each kernel in one of the other steps
   std::vector<Nanos> usual_between_calls_;
   std::unordered_map<StringId, Nanos> usual_work_;  // the most that each name took in one of the other steps
 };

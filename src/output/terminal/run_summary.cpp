@@ -25,7 +25,8 @@ std::string frame_verdict(const RunSummary& summary) {
 
 std::string describe_overlap(const SpillSummary& vram) {
   if (vram.redirected == 0)
-    return "--overlap redirected nothing: it needs a loop on one stream that rereads its weights once a turn";
+    return "--overlap redirected nothing: it needs a loop on one stream that rereads its weights once a turn, "
+           "with kernels that are too slow at reading them from host RAM";
   return fmt::format(
       "--overlap copied another {} in beside other work, for {}. Trying kernels out took {}; the wait for those copies "
       "was not timed",

@@ -40,6 +40,7 @@ std::string remarks_on(const TrialOutcome& trial, const TrialOutcome& baseline) 
   const double more = static_cast<double>(trial.vram) - static_cast<double>(baseline.vram);
   if (ratio(std::abs(more), baseline.vram) > kNotableMemory)
     remarks.push_back(bytes_text(std::abs(more)) + (more > 0 ? " more VRAM" : " less VRAM"));
+  if (!trial.reason.empty()) remarks.push_back(trial.reason);
   return join_words(remarks, "; ");
 }
 

@@ -275,7 +275,15 @@ class RemedySearch {
       half_did_its_part_ = outcome.predicted == 0 ||
                            ratio(result_.best - outcome.step, result_.best - outcome.predicted) > kMostOfAPrediction;
     }
-    result_.kept = run.effects;
+    result_.kept.clear();
+    for (const RemedyEffect& effect : run.effects) {
+      if (!effect.edits.empty()) {
+        result_.kept.push_back(effect);
+      } else {
+        outcome.reason +=
+            (outcome.reason.empty() ? "" : "; ") + effect.name + " is dropped, since now " + effect.reason;
+      }
+    }
     result_.best = outcome.step;
     best_noise_ = outcome.noise;
     best_is_confirmed_ = confirmed;

@@ -75,10 +75,11 @@ std::optional<Lateness> StepJudge::lateness_of(const CutStep& step, const Limits
     for (CutStep& peer : peers) peer.time -= peer.idle;
   }
   const double more = ratio(step.launches, usual_.launches);
-  const Nanos usual = any_in_time || peers.size() > 1 ? median_of(peers, &CutStep::time)
-                                                      : scaled(usual_.time, more >= kMoreLaunches ? more : 1);
+  const bool has_peers = any_in_time || peers.size() > 1;
+  const Nanos usual = has_peers ? median_of(peers, &CutStep::time) : usual_.time;
+  const Nanos allowed = has_peers || more < kMoreLaunches ? usual : scaled(usual, more);
   if (budget != 0 && time > budget) return Lateness{true, usual};
-  return is_slow(time, usual) ? std::optional(Lateness{false, usual}) : std::nullopt;
+  return is_slow(time, allowed) ? std::optional(Lateness{false, usual}) : std::nullopt;
 }
 
 std::optional<Lateness> StepJudge::judge(const CutStep& step, const Limits& limits) {

@@ -7,8 +7,8 @@
 namespace unstall {
 namespace {
 
-/// The source that is blamed for 40 allocations of 0.5 ms at line 1, and then one at line 2. Few have a stack.
-std::string blamed_for_allocating(Nanos last) {
+/// The cause of 40 allocations of 0.5 ms at line 1, and then one at line 2. Few have a stack.
+StepCause blamed_for_allocating(Nanos last) {
   SimulatedProgram program;
   Process& process = program.process;
   for (const std::uint32_t line : {1, 2}) {
@@ -24,12 +24,45 @@ std::string blamed_for_allocating(Nanos last) {
   }
   program.call(CallKind::allocate, "cuMemAlloc", last);
   process.calls.back().stack = 2;
-  return CauseFinder(process).explain({begin, program.now}, {}, program.now - begin + 1_ms, 1_ms).source;
+  return CauseFinder(process).explain({begin, program.now}, {}, program.now - begin + 1_ms, 1_ms);
 }
 
 TEST(StepCause, ManyAllocationsAreLaidWhereMostOfTheirTimeWent) {
-  EXPECT_EQ(blamed_for_allocating(600_us), "loop.py:1");
-  EXPECT_EQ(blamed_for_allocating(30_ms), "loop.py:2");
+  EXPECT_EQ(blamed_for_allocating(600_us).source, "loop.py:1");
+  EXPECT_EQ(blamed_for_allocating(600_us).cause,
+            "20.6 ms allocating or freeing memory, in 41 short calls, above all in grow (loop.py:1)");
+  EXPECT_EQ(blamed_for_allocating(30_ms).source, "loop.py:2");
+}
+
+constexpr const char* kEncoder = "/usr/lib/python3.12/json/encoder.py";
+
+/// The cause of a pause of 10 ms. Two samples are in a generator under the user's line, and eight only in
+/// `file_of_piece`.
+StepCause blamed_for_pause(const char* file_of_piece) {
+  SimulatedProgram program;
+  Process& process = program.process;
+  const auto add_frame = [&](FrameId parent, const char* function, const char* file) {
+    const auto id = static_cast<FrameId>(process.frames.size());
+    process.frames.push_back({.id = id,
+                              .parent = parent,
+                              .function = process.strings.intern(function),
+                              .file = process.strings.intern(file),
+                              .line = 5});
+    return id;
+  };
+  const FrameId whole = add_frame(add_frame(0, "save", "loop.py"), "encode_dict", kEncoder);
+  const FrameId torn = add_frame(0, "encode_list", file_of_piece);
+  const Nanos begin = program.now;
+  program.now += 10_ms;
+  program.call(CallKind::other, "cuCtxGetDevice", 1_us);
+  for (int i = 0; i < 10; ++i)
+    process.samples.push_back({begin + i * 1_ms + 500_us, process.calls.back().thread, i < 2 ? whole : torn});
+  return CauseFinder(process).explain({begin, program.now}, {}, 11_ms, 1_ms);
+}
+
+TEST(StepCause, AStackThatLostItsCallersCountsForAWholeOneThroughItsFile) {
+  EXPECT_EQ(blamed_for_pause(kEncoder).source, "loop.py:5");
+  EXPECT_EQ(blamed_for_pause("/usr/lib/python3.12/queue.py").source, "");
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ def fuse(optimizer: Any, site: sites.Site | None) -> None:
     elif any(group["fused"] is not None or group["foreach"] is not None or group["differentiable"] for group in groups):
         REMEDY.decline("the program chooses the optimizer's form itself")
     elif not all(can_be_fused(weight, optimizer.state.get(weight, {})) for weight in weights):
-        REMEDY.decline("some weights are not dense tensors on the GPU")
+        REMEDY.decline("some weights are not dense tensors on the GPU, laid out as their gradients are")
     elif REMEDY.take("Add fused=True", site):
         for weight, state in optimizer.state.items():
             if "step" in state:
