@@ -76,6 +76,17 @@ void SimulatedProgram::range(const std::string& name, const std::function<void()
   process.ranges[index].end = now;
 }
 
+FrameId SimulatedProgram::frame(const std::string& function, const std::string& file, std::uint32_t line,
+                                FrameId parent) {
+  const auto id = static_cast<FrameId>(process.frames.size());
+  process.frames.push_back({.id = id,
+                            .parent = parent,
+                            .function = process.strings.intern(function),
+                            .file = process.strings.intern(file),
+                            .line = line});
+  return id;
+}
+
 void SimulatedProgram::steps(int count, const std::function<void(int)>& body) {
   for (int i = 0; i < count; ++i) {
     range("ProfilerStep#" + std::to_string(i), [&] {

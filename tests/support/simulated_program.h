@@ -25,6 +25,7 @@ class SimulatedProgram {
   void call(CallKind kind, const std::string& name, Nanos duration);
   void order_streams(std::uint32_t first, std::uint32_t second, bool stated = true);
   void range(const std::string& name, const std::function<void()>& body);
+  FrameId frame(const std::string& function, const std::string& file, std::uint32_t line, FrameId parent = 0);
 
   /// Each in a ProfilerStep range, ended by a device sync.
   void steps(int count, const std::function<void(int)>& body);

@@ -38,14 +38,7 @@ class SampledLoop {
 
  private:
   FrameId frame(const std::string& function, std::uint32_t line, FrameId parent = 0) {
-    Process& process = program_.process;
-    const auto id = static_cast<FrameId>(process.frames.size());
-    process.frames.push_back({.id = id,
-                              .parent = parent,
-                              .function = process.strings.intern(function),
-                              .file = process.strings.intern("loop.py"),
-                              .line = line});
-    return id;
+    return program_.frame(function, "loop.py", line, parent);
   }
 
   void sample_in(Nanos delay, FrameId stack) {
@@ -66,11 +59,7 @@ TEST(StackSamples, ARareStallSaysNothingOfTheUsualGaps) {
 TEST(StackSamples, AWaitThroughAHelperThreadIsASync) {
   SimulatedProgram program;
   Process& process = program.process;
-  const auto waiting = static_cast<FrameId>(process.frames.size());
-  process.frames.push_back({.id = waiting,
-                            .function = process.strings.intern("Condition.wait"),
-                            .file = process.strings.intern("/usr/lib/python3.12/threading.py"),
-                            .line = 355});
+  const FrameId waiting = program.frame("Condition.wait", "/usr/lib/python3.12/threading.py", 355);
   for (int step = 0; step < 20; ++step) {
     program.launch("render", 6_ms);
     process.samples.push_back({program.now + 3_ms, program.thread, waiting});
@@ -88,16 +77,11 @@ TEST(StackSamples, AWaitThroughAHelperThreadIsASync) {
 TEST(StackSamples, ATimersTicksMakeNoFrameLimiter) {
   SimulatedProgram program;
   Process& process = program.process;
-  const auto first = static_cast<FrameId>(process.frames.size());
-  for (const char* function : {"animate", "encode"}) {
-    process.frames.push_back({.id = static_cast<FrameId>(process.frames.size()),
-                              .function = process.strings.intern(function),
-                              .file = process.strings.intern("game.py"),
-                              .line = 3});
-  }
+  const FrameId animate = program.frame("animate", "game.py", 3);
+  const FrameId encode = program.frame("encode", "game.py", 3);
   Nanos tick = 0;
   for (int step = 0; step < 60; ++step) {
-    for (const auto& [stack, time] : {std::pair(first, 1700_us), std::pair(first + 1, 3130_us)}) {
+    for (const auto& [stack, time] : {std::pair(animate, 1700_us), std::pair(encode, 3130_us)}) {
       while (tick < program.now) tick += 1_ms;
       program.host(time);
       for (; tick < program.now; tick += 1_ms) process.samples.push_back({tick, program.thread, stack});

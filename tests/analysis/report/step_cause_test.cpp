@@ -11,19 +11,15 @@ namespace {
 StepCause blamed_for_allocating(Nanos last) {
   SimulatedProgram program;
   Process& process = program.process;
-  for (const std::uint32_t line : {1, 2}) {
-    process.frames.push_back({.id = line,
-                              .function = process.strings.intern("grow"),
-                              .file = process.strings.intern("loop.py"),
-                              .line = line});
-  }
+  const FrameId first_line = program.frame("grow", "loop.py", 1);
+  const FrameId second_line = program.frame("grow", "loop.py", 2);
   const Nanos begin = program.now;
   for (int i = 0; i < 40; ++i) {
     program.call(CallKind::allocate, "cuMemAlloc", 500_us);
-    process.calls.back().stack = i == 0 ? 1 : 0;
+    process.calls.back().stack = i == 0 ? first_line : 0;
   }
   program.call(CallKind::allocate, "cuMemAlloc", last);
-  process.calls.back().stack = 2;
+  process.calls.back().stack = second_line;
   return CauseFinder(process).explain({begin, program.now}, {}, program.now - begin + 1_ms, 1_ms);
 }
 
@@ -41,17 +37,8 @@ constexpr const char* kEncoder = "/usr/lib/python3.12/json/encoder.py";
 StepCause blamed_for_pause(const char* file_of_piece) {
   SimulatedProgram program;
   Process& process = program.process;
-  const auto add_frame = [&](FrameId parent, const char* function, const char* file) {
-    const auto id = static_cast<FrameId>(process.frames.size());
-    process.frames.push_back({.id = id,
-                              .parent = parent,
-                              .function = process.strings.intern(function),
-                              .file = process.strings.intern(file),
-                              .line = 5});
-    return id;
-  };
-  const FrameId whole = add_frame(add_frame(0, "save", "loop.py"), "encode_dict", kEncoder);
-  const FrameId torn = add_frame(0, "encode_list", file_of_piece);
+  const FrameId whole = program.frame("encode_dict", kEncoder, 5, program.frame("save", "loop.py", 5));
+  const FrameId torn = program.frame("encode_list", file_of_piece, 5);
   const Nanos begin = program.now;
   program.now += 10_ms;
   program.call(CallKind::other, "cuCtxGetDevice", 1_us);
