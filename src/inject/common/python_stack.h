@@ -25,7 +25,7 @@ class PythonStacks {
   /// For the calling thread alone: its frames stand still while it is in native code.
   FrameId own_stack(std::uintptr_t thread_state);
 
-  /// For any thread. It may be running, so every read is checked and a torn stack gives 0.
+  /// For any thread. It may be running, so every read is checked. A torn stack gives 0, or lacks its outer frames.
   FrameId sampled_stack(std::uintptr_t thread_state);
 
  private:
