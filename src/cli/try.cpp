@@ -62,6 +62,13 @@ Prospects study_recording(const std::string& path) {
   return prospects;
 }
 
+/// The search ended the recorded run itself, once it had enough steps.
+std::string report_of_recording(const std::string& path) {
+  Trace trace = load_with_progress({path}, {});
+  trace.warnings.remove("not-closed");
+  return report_text(make_report(trace, {}), {.traces = {path}, .command = ""}, STDOUT_FILENO);
+}
+
 std::string make_folder_for_logs(const std::string& wanted) {
   std::string folder = wanted.empty() ? fmt::format("unstall-try-{}", getpid()) : wanted;
   std::error_code error;
@@ -101,7 +108,7 @@ int run_try(const RecordOptions& options, const TryOptions& trying) {
                                  : draw_trials(result, shell_words(options.command), Screen::of(STDOUT_FILENO)));
   if (ground.interruption() != 0) return 128 + ground.interruption();
   if (result.kept.empty() && !result.recording.empty() && !options.read.json)
-    print_result("\n" + report_text({.traces = {result.recording}, .command = ""}, STDOUT_FILENO));
+    print_result("\n" + report_of_recording(result.recording));
   return kFine;
 }
 

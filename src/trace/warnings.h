@@ -31,6 +31,10 @@ class Warnings {
     for (const Warning& warning : other.list_) add(warning.code, warning.message, warning.count);
   }
 
+  void remove(std::string_view code) {
+    std::erase_if(list_, [&](const Warning& warning) { return warning.code == code; });
+  }
+
   std::uint64_t count(std::string_view code) const {
     for (const Warning& warning : list_) {
       if (warning.code == code) return warning.count;

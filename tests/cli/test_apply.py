@@ -1,4 +1,4 @@
-"""The hook, in PyTorch's CPU build, where the CPU stands in for the GPU."""
+"""The hook, in the CPU builds of PyTorch and JAX, where the CPU stands in for the GPU."""
 
 import json
 import subprocess
@@ -128,6 +128,42 @@ def test_try_times_and_checks_a_real_program():
     found = json.loads(result.stdout)
     assert found["best"] == ["workers"] and found["trials"][1]["drift"] == 0, result.stderr
     assert (found["edits"][0]["source"], found["edits"][0]["how"][:16]) == ("train.py:10", "Add num_workers=")
+
+
+@needs_torch
+def test_jax_multiplies_in_half_and_the_program_sees_its_own_types():
+    source = """
+    import json, re, jax, jax.numpy as jnp
+    def loss(w, x, **exact):
+        x = jax.lax.conv(x, w[:1, :1, None, None], (1, 1), "SAME", **exact)[:, 0]
+        step = lambda state, rows: (jax.vmap(lambda row: jnp.matmul(w, row, **exact))(jnp.tanh(state + rows)), None)
+        return jax.lax.scan(step, x[0], x)[0].var()
+    def products(function):
+        return sorted(set(re.findall(r":(\\w+)\\S+ = (?:dot|conv)_general", str(jax.make_jaxpr(function)(w, x)))))
+    w, x = jax.random.normal(jax.random.key(0), (8, 8)) / 4, jax.random.normal(jax.random.key(1), (3, 1, 4, 8))
+    half, exact = jax.grad(loss), jax.grad(lambda w, x: loss(w, x, precision="highest"))
+    error = jnp.linalg.norm(jax.jit(half)(w, x) - exact(w, x)) / jnp.linalg.norm(exact(w, x))
+    sums = products(lambda w, x: w[0] @ w[1])
+    print(json.dumps([float(error), products(half), products(exact), sums, str(half(w, x).dtype)]))
+    """
+    result, effects = apply("half", source)
+    error, *types = json.loads(result.stdout)
+    assert types == [["bf16"], ["f32"], ["f32"], "float32"] and 0 < error < 0.03
+    assert effects["half"]["applied"]
+
+
+@needs_torch
+@pytest.mark.parametrize(
+    "choice, reason",
+    [
+        ("x.astype('bfloat16') @ x.astype('bfloat16')", "in half precision itself"),
+        ("jax.config.update('jax_default_matmul_precision', 'float32')", "sets the precision"),
+    ],
+)
+def test_jax_keeps_the_precision_that_the_program_chose(choice, reason):
+    result, effects = apply("half", f"import jax\nx = jax.numpy.full((1, 1), 257.0)\n{choice}\nprint((x @ x).item())")
+    assert float(result.stdout) == 257 * 257
+    assert not effects["half"]["applied"] and reason in effects["half"]["reason"]
 
 
 def test_nothing_is_loaded_without_a_framework_and_the_users_sitecustomize_runs():

@@ -53,6 +53,16 @@ def test_a_remedy_that_a_later_one_disables_is_dropped():
     assert trials["compile"]["reason"] == "half is dropped, since now the compiler chooses the types"
 
 
+def test_tf32_is_passed_over_only_while_half_is_kept(monkeypatch):
+    monkeypatch.setenv("UNSTALL_CUPTI", "/no/cupti.so")  # with no recording, all that fits is tried
+
+    def best(*effects):
+        return json.loads(run("try", "--json", "--", *PROGRAM, "0", "half=0.7", "tf32=0.7", *effects).stdout)["best"]
+
+    assert best() == ["half"]
+    assert best("compile=0.4", "clash") == ["compile", "tf32"]
+
+
 def test_what_breaks_the_program_is_rejected_with_its_reason_and_log():
     found, trials = search("half=nan tf32=drift attention=crash pin=0.5")
     assert found["best"] == ["pin"]
@@ -99,9 +109,10 @@ def test_ctrl_c_leaves_no_process_behind():
     assert not any(map(is_running, Path("children").read_text().split()))
 
 
-def test_plain_cuda_gets_the_report():
-    result = run("try", "--", BUILD / "fake/fake_program", "init", "sleepy-loop=40")
-    assert result.returncode == 0
+@pytest.mark.parametrize("steps", [40, 1_000_000])
+def test_plain_cuda_gets_the_report(steps):
+    result = run("try", "--", BUILD / "fake/fake_program", "init", f"sleepy-loop={steps}")
+    assert result.returncode == 0 and "killed" not in result.stdout
     assert "No remedy applies" in result.stdout and "host-gap" in result.stdout and "unstall try" not in result.stdout
 
 

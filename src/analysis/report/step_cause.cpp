@@ -19,11 +19,17 @@ constexpr Nanos kNotableSilence = 500 * kMicrosecond;
 struct StepParts {
   enum Part : std::uint8_t { kGpu, kLoading, kMemory, kCalls, kWaits, kIdle, kDisplay, kOwn, kHost, kParts };
 
+  struct Launches {
+    std::size_t count = 0;
+    Nanos gpu_time = 0;
+    const Call* with_stack = nullptr;  // the first
+  };
+
   std::array<Nanos, kParts> time{};
   std::array<const Call*, kParts> longest{};
   std::array<std::size_t, kParts> count{};
   std::vector<const Call*> memory_calls;
-  std::map<StringId, std::vector<const Call*>> launches;  // by kernel
+  std::map<StringId, Launches> launches;  // by kernel
   std::vector<const Work*> work;
   std::vector<HostSilence> silences;
   Nanos between_calls = 0;  // the host's time outside the silences
@@ -112,6 +118,20 @@ class StepExplainer {
     return is_sync(call.kind) ? StepParts::kWaits : StepParts::kCalls;
   }
 
+  void add_work_of(const Call& call, StepParts& parts) const {
+    Nanos time = 0;
+    for (auto [work, last] = finder_.work_of.equal_range(call.correlation); work != last && call.correlation != 0;
+         ++work) {
+      parts.work.push_back(work->second);
+      time += work->second->end - work->second->start;
+    }
+    if (call.kernel == 0) return;
+    StepParts::Launches& launches = parts.launches[call.kernel];
+    ++launches.count;
+    launches.gpu_time += time;
+    if (launches.with_stack == nullptr && call.stack != 0) launches.with_stack = &call;
+  }
+
   StepParts parts_in(Nanos start, Nanos end) const {
     StepParts parts;
     Coverage gpu;
@@ -129,12 +149,9 @@ class StepExplainer {
       reached = std::max(reached, call->end);
       ++parts.count[part];
       if (part == StepParts::kMemory) parts.memory_calls.push_back(&*call);
-      if (call->kernel != 0) parts.launches[call->kernel].push_back(&*call);
       const Call*& longest = parts.longest[part];
       if (longest == nullptr || call->end - call->start > longest->end - longest->start) longest = &*call;
-      for (auto [work, last] = finder_.work_of.equal_range(call->correlation); work != last && call->correlation != 0;
-           ++work)
-        parts.work.push_back(work->second);
+      add_work_of(*call, parts);
     }
     std::ranges::sort(parts.work, {}, &Work::start);
     for (const Work* work : parts.work) gpu.add(work->start, work->end);
@@ -145,8 +162,8 @@ class StepExplainer {
   void add_other_step(const StepParts& step, std::array<std::vector<Nanos>, StepParts::kParts>& times) {
     for (std::size_t part = 0; part < times.size(); ++part) times[part].push_back(step.time[part]);
     usual_between_calls_.push_back(step.between_calls);
-    for (const auto& [kernel, calls] : step.launches)
-      usual_launches_[kernel] = std::max(usual_launches_[kernel], calls.size());
+    for (const auto& [kernel, launches] : step.launches)
+      usual_launches_[kernel] = std::max(usual_launches_[kernel], launches.count);
     for (const auto& [name, time] : times_by_name(step)) usual_work_[name] = std::max(usual_work_[name], time);
   }
 
@@ -172,20 +189,13 @@ class StepExplainer {
     Nanos time = 0;
     const Call* example = nullptr;  // of the new kernel that took longest, among those with a stack
     Nanos time_of_example = -1;
-    for (const auto& [kernel, calls] : slow.launches) {
+    for (const auto& [kernel, launches] : slow.launches) {
       const std::size_t usual = usual_launches_.contains(kernel) ? usual_launches_.at(kernel) : 0;
-      if (2 * calls.size() <= 3 * usual) continue;
-      Nanos of_kernel = 0;
-      for (const Call* call : calls) {
-        for (auto [work, last] = finder_.work_of.equal_range(call->correlation); work != last && call->correlation != 0;
-             ++work)
-          of_kernel += work->second->end - work->second->start;
-      }
-      added += calls.size() - usual;
-      time += scaled(of_kernel, 1 - ratio(usual, calls.size()));
-      const auto placed = std::ranges::find_if(calls, [](const Call* call) { return call->stack != 0; });
-      if (usual == 0 && placed != calls.end() && of_kernel > time_of_example)
-        std::tie(example, time_of_example) = std::pair(*placed, of_kernel);
+      if (2 * launches.count <= 3 * usual) continue;
+      added += launches.count - usual;
+      time += scaled(launches.gpu_time, 1 - ratio(usual, launches.count));
+      if (usual == 0 && launches.with_stack != nullptr && launches.gpu_time > time_of_example)
+        std::tie(example, time_of_example) = std::pair(launches.with_stack, launches.gpu_time);
     }
     if (2 * time < more) return false;
     found_.cause = fmt::format("{} more on the GPU, mostly for {} that other steps do not make", time_text(more),

@@ -164,13 +164,18 @@ class RemedySearch {
     return !prospects_.predict && remedy_named(effect.name).variable == nullptr;
   }
 
+  bool is_outdone_by_half(const Candidate& candidate) const {
+    return candidate.name == "tf32" && half_did_its_part_ && is_among(result_.kept_names(), "half") &&
+           !is_among(options_.only, "tf32");
+  }
+
   bool is_worth_a_trial(const Candidate& candidate) const {
-    if (candidate.name == "tf32" && half_did_its_part_ && !is_among(options_.only, "tf32")) return false;
+    if (is_outdone_by_half(candidate)) return false;
     return candidate.stake >= kSmallestGain * ratio(result_.best, result_.baseline);
   }
 
   std::string why_not(const Candidate& candidate) const {
-    if (candidate.name == "tf32" && half_did_its_part_) return "half does more";
+    if (is_outdone_by_half(candidate)) return "half does more";
     if (!is_worth_a_trial(candidate)) return "nothing in the trace calls for them";
     return ground_.interruption() != 0 ? "the search was interrupted" : "--time ran out";
   }

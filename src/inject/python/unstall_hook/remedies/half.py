@@ -1,9 +1,11 @@
-"""Each model runs under autocast, and its results are cast back to fp32. In JAX, products take bf16 operands."""
+"""Each model runs under autocast, and its results are cast back to fp32. In JAX, so does each product."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from unstall_hook import sites
 from unstall_hook.journal import Remedy
 
 if TYPE_CHECKING:
@@ -49,10 +51,48 @@ def for_torch() -> None:
     models.treat_each(models.Layer.TENSORS, REMEDY, treat)
 
 
-def for_jax() -> None:
-    import jax
+class JaxProducts:
+    """Rewrites products as they are traced, and so before they are differentiated.
 
-    if jax.config.jax_default_matmul_precision is not None:
-        REMEDY.decline("JAX_DEFAULT_MATMUL_PRECISION is set already")
-    elif REMEDY.take('At the start: jax.config.update("jax_default_matmul_precision", "BF16_BF16_F32")'):
-        jax.config.update("jax_default_matmul_precision", "BF16_BF16_F32")
+    Their results are rounded to bf16 too. XLA fuses the casts, so that activations then lie in memory as bf16.
+    """
+
+    def __init__(self) -> None:
+        self.are_halved: bool | None = None  # the first product decides, since later ones in bf16 may be our own
+
+    def suits(self, left: Any, right: Any, precision: object) -> bool:
+        types = {str(left.dtype), str(right.dtype)}
+        if self.are_halved is None and types & {"bfloat16", "float16"}:
+            self.are_halved = False
+            REMEDY.decline("the program computes in half precision itself")
+        if types != {"float32"} or max(left.ndim, right.ndim) < 2:
+            return False
+        if precision is not None:
+            REMEDY.decline("the program sets the precision of its products")
+            return False
+        if self.are_halved is None:
+            how = "Give the layers dtype=jnp.bfloat16, or cast each product's operands to it"
+            self.are_halved = REMEDY.take(how, sites.users_line())
+        return self.are_halved
+
+    def around(self, bind: Callable[..., Any]) -> Callable[..., Any]:
+        from jax import lax, numpy
+
+        def bind_in_half(left: Any, right: Any, **settings: Any) -> Any:
+            suits = False
+            with REMEDY.guard():
+                suits = self.suits(left, right, settings["precision"])
+            if not suits:
+                return bind(left, right, **settings)
+            halves = (lax.convert_element_type(each, numpy.bfloat16) for each in (left, right))
+            return lax.convert_element_type(bind(*halves, **settings | {"preferred_element_type": None}), numpy.float32)
+
+        return bind_in_half
+
+
+def for_jax() -> None:
+    from jax import lax
+
+    products = JaxProducts()
+    for primitive in (lax.dot_general_p, lax.conv_general_dilated_p):
+        primitive.bind = products.around(primitive.bind)
