@@ -7,7 +7,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, run
+from conftest import CUPTI, ROOT, run
 
 PYTHON = ROOT / ".deps/torch/bin/python"
 needs_torch = pytest.mark.skipif(not PYTHON.exists(), reason="scripts/setup installs PyTorch only with micromamba")
@@ -158,12 +158,33 @@ def test_jax_multiplies_in_half_and_the_program_sees_its_own_types():
     [
         ("x.astype('bfloat16') @ x.astype('bfloat16')", "in half precision itself"),
         ("jax.config.update('jax_default_matmul_precision', 'float32')", "sets the precision"),
+        ("x = x[0]", "nothing that it applies to"),
     ],
 )
 def test_jax_keeps_the_precision_that_the_program_chose(choice, reason):
     result, effects = apply("half", f"import jax\nx = jax.numpy.full((1, 1), 257.0)\n{choice}\nprint((x @ x).item())")
     assert float(result.stdout) == 257 * 257
     assert not effects["half"]["applied"] and reason in effects["half"]["reason"]
+
+
+@needs_torch
+@pytest.mark.parametrize(
+    "wait", ["[float(each) for each in sums]", "sums[0].block_until_ready()", "jax.block_until_ready(sums[0])"]
+)
+def test_a_step_of_jax_ends_where_it_waits(wait, monkeypatch):
+    source = f"""
+    import time, jax
+    time.monotonic_ns = lambda: now
+    step = jax.jit(lambda x: ((x @ x).sum(), x.sum(), x.max()))
+    for now in range(10**9, 3 * 10**9, 10**8):
+        sums = step(jax.numpy.ones((4, 4)))
+        while not all(each.is_ready() for each in sums): pass
+        {wait}
+    """
+    Path("train.py").write_text(textwrap.dedent(source))
+    monkeypatch.setenv("UNSTALL_CUPTI", CUPTI)
+    found = json.loads(run("try", "--json", "--only", "pin", "--", PYTHON, "train.py").stdout)
+    assert found["baseline_ms"] == 100
 
 
 def test_nothing_is_loaded_without_a_framework_and_the_users_sitecustomize_runs():

@@ -63,6 +63,17 @@ def test_tf32_is_passed_over_only_while_half_is_kept(monkeypatch):
     assert best("compile=0.4", "clash") == ["compile", "tf32"]
 
 
+def test_the_kernels_that_xla_tries_out_are_not_steps():
+    text = " ".join(run(*words("half=0.5 jax")).stdout.split())
+    assert "as written 200 ms a step + half 100 ms" in text
+    assert "from one wait for a result to the next, at train.py:9. Results were compared" in text
+
+
+def test_no_comparison_is_claimed_where_there_were_no_results():
+    text = " ".join(run(*words("pin=0.5 silent")).stdout.split())
+    assert "--apply pin" in text and "No results could be compared" in text
+
+
 def test_what_breaks_the_program_is_rejected_with_its_reason_and_log():
     found, trials = search("half=nan tf32=drift attention=crash pin=0.5")
     assert found["best"] == ["pin"]

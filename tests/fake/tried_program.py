@@ -2,6 +2,7 @@
 
 An effect is a factor for the step's time, or one of nan, drift, crash and hang. `saves` writes a checkpoint each step,
 `starves` waits for data, and with `clash` the remedy `compile` takes the effect of `half` away.
+`jax` tunes kernels first, and `silent` gives no results.
 """
 
 import ctypes
@@ -34,8 +35,15 @@ class DataLoader:
         time.sleep(0.01)
 
 
+def tune_kernels():
+    for _ in range(5000):
+        cuda.cuLaunchKernel(KERNEL, 64, 1, 1, 256, 1, 1, 2000, None, None, None)
+        cuda.cuCtxSynchronize()
+        time.sleep(0.0005)
+
+
 def main():
-    tell("framework", "torch")
+    tell("framework", "jax" if "jax" in EFFECTS else "torch")
     if "clash" in EFFECTS and "compile" in APPLIED:
         del EFFECTS["half"]
         tell("declined", "half", "the compiler chooses the types")
@@ -46,6 +54,8 @@ def main():
     for effect in effects:
         step_us *= float(effect) if effect[0].isdigit() else 1
     cuda.cuInit(0)
+    if "jax" in EFFECTS:
+        tune_kernels()
     if "child" in EFFECTS and os.fork() == 0:
         os.setsid()
         os.execvp("sh", ["sh", "-c", "trap '' INT TERM; echo $$ >> children; exec sleep 300"])
@@ -61,10 +71,11 @@ def main():
         if "saves" in EFFECTS:
             save()
         loss = "nan" if "nan" in effects and step > 3 else (2.5 if "drift" in effects else 2) - step / 1000
-        tell("result", "loss", 0, loss)
+        if "silent" not in EFFECTS:
+            tell("result", "loss", 0, loss)
         # The steps' times are told, so that no test depends on how busy this machine is.
         clock += int(step_us * 1000)
-        tell("step", "update", clock)
+        tell("step", "wait train.py:9" if "jax" in EFFECTS else "update", clock)
 
 
 main()

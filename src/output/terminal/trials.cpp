@@ -101,9 +101,13 @@ std::string draw_trials(const TryResult& result, const std::string& command, con
            Style::strong);
   page.add("   unstall run --apply " + join_words(result.kept_names(), ",") + " -- " + command).end_line();
   draw_edits(result, page);
-  page.paragraph("A step is " + result.step_name +
-                     ". Results were compared over the first steps only, which does not prove convergence or accuracy.",
-                 0, Style::faint);
+  const bool compared = std::ranges::any_of(
+      result.trials, [](const TrialOutcome& each) { return each.verdict == "kept" && !each.checked.empty(); });
+  page.paragraph(
+      "A step is " + result.step_name +
+          (compared ? ". Results were compared over the first steps only, which does not prove convergence or accuracy."
+                    : ". No results could be compared, so only remedies that keep the numerics were kept."),
+      0, Style::faint);
   return page.text();
 }
 

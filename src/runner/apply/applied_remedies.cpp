@@ -64,7 +64,8 @@ std::vector<RemedyEffect> AppliedRemedies::effects() {
     effect.name = name;
     if (name == "expandable-segments" && !has_torch) effect.edits.clear();
     if (!effect.edits.empty() || !effect.reason.empty()) continue;
-    effect.reason = has_torch                     ? "the program has nothing that it applies to"
+    const bool has_its_framework = has_torch || (name == "half" && journal_.frameworks.contains("jax"));
+    effect.reason = has_its_framework             ? "the program has nothing that it applies to"
                     : journal_.frameworks.empty() ? "no process imported PyTorch, JAX or CuPy with unstall's PYTHONPATH"
                                                   : "it is for PyTorch";
   }

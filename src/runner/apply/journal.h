@@ -7,7 +7,8 @@
 //   failed REMEDY REASON                 after it was applied
 //   trains                               an optimizer was made
 //   prompt                               generate() begins an answer
-//   step KIND TIME                       the GPU finished an "update", a "backward" pass or a call of "model N"
+//   step KIND TIME                       the GPU finished an "update", a "backward" pass, a call of "model N",
+//                                        or what JAX waited for in a "wait PLACE"
 //   result KIND INPUTS NUMBERS           of a "loss", of "model N", or of a "read" to the host
 #pragma once
 

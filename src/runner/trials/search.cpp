@@ -25,6 +25,7 @@ constexpr std::size_t kFewestSteps = 3;
 std::string name_of_step(const std::string& kind) {
   if (kind == "update") return "from one update of the weights to the next";
   if (kind == "backward") return "from one backward pass to the next";
+  if (kind.starts_with("wait ")) return "from one wait for a result to the next, at " + kind.substr(kind.find(' ') + 1);
   return kind.empty() ? "one turn of the loop that its launches repeat" : "from one call of the model to the next";
 }
 

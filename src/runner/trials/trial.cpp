@@ -26,6 +26,7 @@ constexpr Nanos kUnsteadyMeasurement = 4 * kSecond;
 constexpr Nanos kLongestMeasurement = 8 * kSecond;
 constexpr Nanos kLongStep = 200 * kMillisecond;
 constexpr Nanos kWaitForAnUpdate = 30 * kSecond;  // in a program that has an optimizer
+constexpr Nanos kWaitForJax = 60 * kSecond;       // whose first launches are those of its compiler
 
 constexpr Nanos kTimeToWriteSteps = 400 * kMillisecond;
 constexpr Nanos kPatience = 20 * kSecond;
@@ -34,14 +35,17 @@ constexpr Nanos kPatienceWithACompiler = 900 * kSecond;
 struct Stepping {
   std::string kind;
   std::vector<Nanos> times;
-  Nanos last_end = 0;  // on the host's clock
+  Nanos last_end = 0;     // on the host's clock
+  Nanos of_launches = 0;  // how long they have repeated, where the kind is empty
 };
 
 Stepping stepping_of(const std::string& kind, const Journal& journal, const watch::Watcher& watcher) {
   Stepping stepping{kind};
   if (kind.empty()) {
     const std::vector<StepLog> logs = watcher.logs();
-    if (!logs.empty()) stepping = {"", logs.front().times, logs.front().first_step + logs.front().total};
+    if (logs.empty()) return stepping;
+    const StepLog& log = logs.front();
+    stepping = {"", log.times, log.first_step + log.total, log.total};
   } else if (const auto ends = journal.step_ends.find(kind); ends != journal.step_ends.end()) {
     for (std::size_t i = 1; i < ends->second.size(); ++i)
       stepping.times.push_back(ends->second[i] - ends->second[i - 1]);
@@ -71,6 +75,7 @@ bool is_measured(const TrialPlan& plan, const Stepping& stepping, const Journal&
   const Pace pace = pace_of(stepping.times);
   const bool awaits_updates = plan.baseline == nullptr && journal.trains && stepping.kind != "update";
   if (awaits_updates) return pace.duration > kWaitForAnUpdate;
+  if (journal.frameworks.contains("jax") && stepping.kind.empty() && stepping.of_launches < kWaitForJax) return false;
   // The tokens of a first answer can be steady, and five times slower than later ones.
   if (journal.prompts != 0 && journal.prompts <= 2 && pace.duration < kWaitForAnUpdate / 2) return false;
   const bool prefetches = has_remedy(plan, [](const Remedy& remedy) { return remedy.name == "workers"; });
