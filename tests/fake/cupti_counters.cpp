@@ -45,7 +45,12 @@ double warps_at(std::uint64_t time) {
 
 void fake::count_warps(const Operation& operation) {
   const std::lock_guard lock(sampler.mutex);
-  if (sampler.next != 0 && operation.kernel != nullptr) sampler.kernels.push_back(operation);
+  if (sampler.next == 0 || operation.kernel == nullptr) return;
+  // On a slow host, the time for which the kernel was planned may have been decoded before it is told of here.
+  const std::uint64_t late = std::max(sampler.next, operation.start) - operation.start;
+  Operation& kernel = sampler.kernels.emplace_back(operation);
+  kernel.start += late;
+  kernel.end += late;
 }
 
 /// As the real one, it takes a while, and makes static objects that must not be used once they are destroyed.
